@@ -1,0 +1,60 @@
+TOOLS := $(CURDIR)/.tools
+TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(PATH):$(TOOLS)/kube/bin:$(TOOLS)/oci/bin:$(TOOLS)/registry/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin
+
+BUNDLED := servicemesh virtualization powervs-machines hypervisor-sync fulfillment
+FOR_TESTS := probe probe-controller credentials manifest-installer
+# Without the paths of this checkout and of the crate cache in them, builds are byte-identical.
+REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.
+WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
+
+.PHONY: build demo cluster test test-guests test-traces test-install lint guests dist
+
+# The same selection of packages as the tests, so that both share one build of the dependencies.
+build:
+	cargo build --locked --workspace --bins --examples
+
+demo: build
+	tools/setup.sh cluster
+	$(TARGET)/debug/testbed tools/demo.sh $(TARGET)/debug/host
+
+cluster: build
+	tools/setup.sh cluster
+	$(TARGET)/debug/testbed
+
+test-guests:
+	tools/setup.sh rust cluster
+	$(WASM) $(addprefix -p ,$(FOR_TESTS))
+
+test: test-guests
+	tools/setup.sh registry languages
+	cargo test --locked --workspace $(ARGS)
+
+test-traces: test-guests
+	cargo test --locked --workspace --test olm-traces
+
+test-install:
+	tools/setup.sh cluster
+	$(MAKE) build
+	$(TARGET)/debug/testbed tools/test-install.sh
+
+lint:
+	tools/setup.sh rust languages deny
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --test olm-traces -- -D warnings
+	cargo clippy --locked --target wasm32-wasip2 -p probe -p probe-controller -- -D warnings
+	cargo deny --log-level error check licenses bans sources
+	tools/lint-languages.sh
+
+# Each file ends in a custom section of 81 bytes that holds the hash of its sources.
+guests:
+	tools/setup.sh rust
+	$(WASM) $(addprefix -p ,$(BUNDLED))
+	for name in $(BUNDLED); do \
+		{ cat "$(TARGET)/wasm32-wasip2/guest/$$(echo $$name | tr - _).wasm" && printf '\000\121\020kubehost-sources' && \
+		tools/guest-sources.sh $$name; } > guests/$$name.wasm || exit 1; \
+	done
+
+dist:
+	cargo build --locked --release --bin host
+	tools/dist.sh $(TARGET)/release/host

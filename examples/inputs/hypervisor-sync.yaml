@@ -1,0 +1,1 @@
+labelSelector: topology.kubernetes.io/zone=a

@@ -1,0 +1,45 @@
+//! Installs an operator from its YAML, waits until it is ready, and then creates its custom resources.
+
+use std::time::Duration;
+
+use kubehost_sdk::prelude::*;
+
+#[derive(Input)]
+struct Installation {
+    /// Multi-document YAML: CRDs, RBAC, Deployments, webhooks. Give it with --set-file.
+    manifests: String,
+    /// YAML to apply once all of that is ready.
+    #[input(default = "")]
+    resources: String,
+    /// How long each wait may take.
+    #[input(default = "5m")]
+    timeout: Duration,
+}
+
+fn documents(name: &str, yaml: &str) -> Result<Vec<Value>> {
+    let documents = serde_saphyr::from_str_multiple::<Value, Vec<_>>(yaml);
+    let documents = documents.map_err(|error| Error::invalid_input(format!("{name}: {}", error.without_snippet())))?;
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+fn run(input: Installation) -> Result<Value> {
+    let (manifests, resources) = (documents("manifests", &input.manifests)?, documents("resources", &input.resources)?);
+    let applied = step("Apply the manifests", || kube::apply_all(&manifests))?;
+    step("Wait for the workloads", || {
+        let mut workloads = applied.iter().filter(|object| object.api_version == "apps/v1");
+        workloads.try_for_each(|workload| wait::up_to(input.timeout).ready(workload).map(drop))
+    })?;
+    // The host tries again for as long as a kind is not served or its webhook does not answer.
+    step("Create the resources", || {
+        resources.iter().try_for_each(|resource| kube::apply_within(resource, input.timeout).map(drop))
+    })?;
+    Ok(json!({"applied": manifests.len() + resources.len()}))
+}
+
+task! {
+    name: "manifest-installer",
+    description: "Applies any manifests; narrow it with a policy",
+    input: Installation,
+    permissions: [Rule::any_kind(&["apply"])],
+    run: run,
+}

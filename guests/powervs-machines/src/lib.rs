@@ -1,0 +1,41 @@
+//! Turns an OpenShift install-config into the Cluster API manifests of its PowerVS control plane.
+
+mod config;
+mod machines;
+
+use kubehost_sdk::prelude::*;
+
+use config::InstallConfig;
+use machines::{GUESTS, INFRA_MACHINE, MACHINE};
+
+fn run(config: InstallConfig) -> Result<Value> {
+    let pool = config.pool()?;
+    pool.warning().into_iter().for_each(report::warn);
+    let files = machines::files(&config, &pool);
+    for (name, object) in &files {
+        report::file(name, serde_saphyr::to_string(object).map_err(|error| Error::failed(error.to_string()))?)?;
+    }
+    if config.apply {
+        let namespace = NAMESPACE.named(GUESTS).object(json!({}));
+        step("Apply the machines", || {
+            kube::apply_all(&std::iter::once(&namespace).chain(files.values()).collect::<Vec<_>>())
+        })?;
+    }
+    Ok(json!({"files": Vec::from_iter(files.keys())}))
+}
+
+task! {
+    name: "powervs-machines",
+    description: "Writes, and optionally applies, the Cluster API machines of an OpenShift control plane on PowerVS",
+    release_name: "${input.clusterID}",
+    input: InstallConfig,
+    permissions: [
+        NAMESPACE.allow(&["apply"]).named(&[GUESTS]),
+        INFRA_MACHINE.allow(&["apply"]).within(&[GUESTS]).named(&["${input.clusterID}-*"]),
+        MACHINE.allow(&["apply"]).within(&[GUESTS]).named(&["${input.clusterID}-*"]),
+    ],
+    run: run,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,178 @@
+//! Waits for objects. In a dry run, a wait that would block ends at once with `None`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::{Value, from_str, json};
+
+use crate::{
+    Error, Ref, Result,
+    bindings::{types::Outcome, wait as host},
+    context,
+    kube::Query,
+    object::{millis, options},
+    report,
+};
+
+/// How long a wait lasts unless it is told otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
+
+/// Waits up to 20 minutes for a condition to be `True`.
+pub fn condition(target: impl Into<Ref>, kind: &str) -> Result<Option<Value>> {
+    up_to(DEFAULT_TIMEOUT).condition(target, kind)
+}
+
+/// Waits up to 20 minutes for an object to be ready by the kstatus rules.
+pub fn ready(target: impl Into<Ref>) -> Result<Option<Value>> {
+    up_to(DEFAULT_TIMEOUT).ready(target)
+}
+
+/// Starts a wait with its own timeout.
+pub fn up_to(timeout: Duration) -> Wait {
+    Wait { timeout, mention: None }
+}
+
+/// A wait that has yet to be told what for.
+#[derive(Clone, Copy, Debug)]
+pub struct Wait {
+    timeout: Duration,
+    mention: Option<&'static [&'static str]>,
+}
+
+pub(crate) fn seen(outcome: Outcome) -> Result<Option<Value>> {
+    let Outcome::Met(Some(object)) = outcome else { return Ok(None) };
+    Ok(Some(from_str(&object)?))
+}
+
+impl Wait {
+    fn options(self) -> String {
+        options(json!({"timeout": millis(self.timeout)}))
+    }
+
+    /// Also shows these conditions when [`Wait::condition`] says what it last saw.
+    pub fn mention(self, conditions: &'static [&'static str]) -> Self {
+        Self { mention: Some(conditions), ..self }
+    }
+
+    /// Until the object exists.
+    pub fn exists(self, target: impl Into<Ref>) -> Result<Option<Value>> {
+        seen(host::exists(&Ref::raw(target), &self.options())?)
+    }
+
+    /// Until a condition of the object's current generation is `True`.
+    pub fn condition(self, target: impl Into<Ref>, kind: &str) -> Result<Option<Value>> {
+        seen(host::condition(
+            &Ref::raw(target),
+            kind,
+            "True",
+            &options(json!({"timeout": millis(self.timeout), "mention": self.mention})),
+        )?)
+    }
+
+    /// Until the field at a JSON pointer has this value.
+    pub fn field(self, target: impl Into<Ref>, pointer: &str, value: impl Into<Value>) -> Result<Option<Value>> {
+        seen(host::field(&Ref::raw(target), pointer, &value.into().to_string(), &self.options())?)
+    }
+
+    /// Until the object is ready by the kstatus rules.
+    pub fn ready(self, target: impl Into<Ref>) -> Result<Option<Value>> {
+        seen(host::ready(&Ref::raw(target), &self.options())?)
+    }
+
+    /// Until the object is absent.
+    pub fn gone(self, target: impl Into<Ref>) -> Result<()> {
+        Ok(host::gone(&Ref::raw(target), &self.options()).map(drop)?)
+    }
+}
+
+/// What a closure makes of the watched objects.
+#[derive(Debug, PartialEq)]
+pub enum Check<T> {
+    /// The wait is over.
+    Done(T),
+    /// Not yet, and this is why.
+    Pending(String),
+}
+
+/// Follows several objects, for waits with a closure.
+pub struct Watch {
+    watch: host::Watch,
+    /// By source, then namespace and name.
+    objects: BTreeMap<(u32, Option<String>, String), Value>,
+    started: bool,
+}
+
+impl From<&Ref> for Query {
+    /// For a watch of this one object.
+    fn from(target: &Ref) -> Self {
+        Self(
+            json!({"apiVersion": target.api_version, "kind": target.kind, "namespace": target.namespace, "name": target.name}),
+        )
+    }
+}
+
+impl Watch {
+    /// Starts to watch. Sources are numbered from zero in this order.
+    pub fn open(sources: impl IntoIterator<Item = Query>) -> Result<Self> {
+        let sources: Value = sources.into_iter().map(|query| query.0).collect();
+        Ok(Self { watch: host::Watch::open(&sources.to_string(), "")?, objects: BTreeMap::new(), started: false })
+    }
+
+    /// The objects that one source sees now.
+    pub fn objects(&self, source: u32) -> impl Iterator<Item = &Value> {
+        self.objects.iter().filter(move |((seen_by, ..), _)| *seen_by == source).map(|(_, object)| object)
+    }
+
+    /// Calls `check` now and after each change, until it is done. `what` completes "waiting for".
+    pub fn until<T>(
+        &mut self,
+        what: &str,
+        timeout: Duration,
+        mut check: impl FnMut(&Self) -> Result<Check<T>>,
+    ) -> Result<Option<T>> {
+        let (deadline, mut last_seen) = (context::now() + timeout, String::from("no answer from the server yet"));
+        loop {
+            if self.started {
+                match check(self)? {
+                    Check::Done(value) => return Ok(Some(value)),
+                    Check::Pending(why) if why == last_seen => {}
+                    Check::Pending(why) => {
+                        report::progress(format!("waiting for {what}: {why}"));
+                        last_seen = why;
+                    }
+                }
+            }
+            match self.watch.next(&up_to(deadline.saturating_sub(context::now())).options()).map_err(Error::from) {
+                Ok(host::Update::Assumed) => return Ok(None),
+                Ok(host::Update::Changes(changes)) => {
+                    self.started = true;
+                    for host::Change { source, namespace, name, object } in changes {
+                        match object {
+                            Some(object) => self.objects.insert((source, namespace, name), from_str(&object)?),
+                            None => self.objects.remove(&(source, namespace, name)),
+                        };
+                    }
+                }
+                Err(error) if error.is("Timeout") => {
+                    let trouble = error.details["lastSeen"]
+                        .as_str()
+                        .map(|trouble| format!("\nlast error: {trouble}"))
+                        .unwrap_or_default();
+                    let message = format!(
+                        "timed out after {} waiting for {what}\nlast seen: {last_seen}{trouble}",
+                        show(timeout)
+                    );
+                    return Err(Error { message, details: json!({"lastSeen": last_seen}), ..error });
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}
+
+fn show(duration: Duration) -> String {
+    match duration.as_millis() {
+        millis if millis % 60_000 == 0 => format!("{}m", millis / 60_000),
+        millis if millis % 1000 == 0 => format!("{}s", millis / 1000),
+        millis => format!("{millis}ms"),
+    }
+}

@@ -1,0 +1,307 @@
+//! The commands and their flags.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{authoring::Language, text::units::parse_duration};
+
+/// Runs sandboxed WebAssembly components that automate Kubernetes.
+#[derive(Parser)]
+#[command(name = "host", version, max_term_width = 120)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+    /// Show every request, and plugins' debug lines
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run a plugin. With a plugin and --help, list its inputs
+    #[command(disable_help_flag = true)]
+    Run(RunArgs),
+    /// Show what a run would change. Exits with 1 if there are differences, and 2 or more on failure
+    #[command(disable_help_flag = true)]
+    Diff(RunArgs),
+    /// List releases
+    List {
+        /// In every namespace
+        #[arg(short = 'A', long)]
+        all_namespaces: bool,
+        /// Print a document instead of a table
+        #[arg(short, long)]
+        output: Option<Format>,
+    },
+    /// Show a release's last run, and whether each member is ready
+    Status {
+        release: String,
+        /// Print a document instead of a table
+        #[arg(short, long)]
+        output: Option<Format>,
+    },
+    /// Delete what a release brought into being
+    Uninstall(UninstallArgs),
+    /// Show a plugin's inputs and permissions, without running it
+    Inspect(InspectArgs),
+    /// Write a small working plugin into a new folder
+    New {
+        dir: PathBuf,
+        /// The language to write it in
+        #[arg(long)]
+        lang: Language,
+    },
+    /// Build the plugin in a folder
+    Build {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// Where to write the component [default: DIR/plugin.wasm]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Check a plugin against the cases in DIR/tests, with no cluster
+    Test {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// The plugin to check [default: DIR/plugin.wasm]
+        #[arg(long)]
+        plugin: Option<String>,
+    },
+    /// Attach a manifest to a component
+    Pack {
+        wasm: PathBuf,
+        /// The manifest, in YAML or JSON
+        #[arg(long, value_name = "FILE")]
+        manifest: PathBuf,
+        /// Where to write the plugin
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Upload a plugin to an OCI registry, and print its pinned reference
+    Push {
+        file: String,
+        #[arg(value_name = "oci://REF")]
+        reference: String,
+        #[command(flatten)]
+        registry: RegistryArgs,
+    },
+    /// Download a plugin from an OCI registry, and print its pinned reference
+    Pull {
+        #[arg(value_name = "oci://REF")]
+        reference: String,
+        /// Where to write it [default: NAME.wasm]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        source: SourceArgs,
+    },
+    /// Print the JSON Schema of a file format
+    Schema { format: Document },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum InspectFormat {
+    Json,
+    Yaml,
+    /// The policy that allows exactly this plugin
+    Policy,
+    /// The least Roles and ClusterRole that it needs
+    Rbac,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Document {
+    Manifest,
+    Policy,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Cluster")]
+pub(super) struct ClusterArgs {
+    /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// The run's namespace, where its release lives
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// Act as this user
+    #[arg(long = "as", global = true, value_name = "USER")]
+    pub as_user: Option<String>,
+    /// Act as a member of this group; may be repeated
+    #[arg(long, global = true, value_name = "GROUP", requires = "as_user")]
+    pub as_group: Vec<String>,
+    /// How long to wait for one reply; 0 for no end [default: 1m]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = parse_request_timeout)]
+    pub request_timeout: Option<Duration>,
+}
+
+/// kubectl takes a bare number as seconds.
+fn parse_request_timeout(text: &str) -> Result<Duration, String> {
+    text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).or_else(|_| parse_duration(text))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub(super) struct InputArgs {
+    /// A YAML or JSON file, or - for standard input; later ones win
+    #[arg(short, long = "file", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Set one field, over the files
+    #[arg(long, value_name = "PATH=VALUE")]
+    pub set: Vec<String>,
+    /// Set one field to a file's text
+    #[arg(long, value_name = "PATH=FILE")]
+    pub set_file: Vec<String>,
+    /// Set a secret field from a file or an environment variable
+    #[arg(long, value_name = "PATH=@FILE|PATH=env:VAR")]
+    pub secret: Vec<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Registry")]
+pub(super) struct RegistryArgs {
+    /// Speak to the registry without TLS
+    #[arg(long)]
+    pub plain_http: bool,
+    /// Also trust the certificates in this PEM file
+    #[arg(long, value_name = "FILE")]
+    pub registry_ca: Option<PathBuf>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct SourceArgs {
+    #[command(flatten)]
+    pub registry: RegistryArgs,
+    /// Demand a cosign signature by this public key
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    pub key: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Permissions and limits")]
+pub(super) struct GuardArgs {
+    /// Allow only what this policy allows
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+    /// Consent to what the plugin asks for; never overrides a policy
+    #[arg(long)]
+    pub trust: bool,
+    /// Append one JSON line for each cluster call
+    #[arg(long, value_name = "FILE")]
+    pub audit_log: Option<PathBuf>,
+    /// Set a limit, such as memory=512Mi or compute=1m; may be repeated
+    #[arg(long, value_name = "NAME=AMOUNT")]
+    pub limit: Vec<String>,
+    /// Bound the whole run
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub timeout: Option<Duration>,
+    /// How long a killed run keeps others waiting, in seconds [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    pub lease_seconds: Option<u64>,
+}
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// A file, the name of a bundled plugin, or oci://REF
+    #[arg(required_unless_present = "help")]
+    pub plugin: Option<String>,
+    /// The release's name
+    #[arg(long, value_name = "RELEASE")]
+    pub name: Option<String>,
+    /// Start from the input of the last successful run
+    #[arg(long)]
+    pub reuse_input: bool,
+    /// Create the run's namespace if it is missing
+    #[arg(long)]
+    pub create_namespace: bool,
+    /// Write the plugin's output files here
+    #[arg(long, value_name = "DIR")]
+    pub out_dir: Option<PathBuf>,
+    /// Write nothing, and list what would be written
+    #[arg(long)]
+    pub dry_run: bool,
+    /// After a success, delete the members that this run did not apply
+    #[arg(long)]
+    pub prune: bool,
+    /// Let --prune also delete Namespaces, CRDs and PersistentVolumeClaims
+    #[arg(long, requires = "prune")]
+    pub delete_kept: bool,
+    /// Take fields from other managers
+    #[arg(long)]
+    pub force_conflicts: bool,
+    /// End a controller when nothing is left to do
+    #[arg(long)]
+    pub once: bool,
+    /// Save the plugin's calls as a case for `host test`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Print the result alone, in this format
+    #[arg(short, long)]
+    pub output: Option<Format>,
+    /// Print help, or the plugin's inputs
+    #[arg(short, long)]
+    pub help: bool,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub guard: GuardArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+#[derive(Args)]
+pub(super) struct UninstallArgs {
+    pub release: String,
+    /// The plugin whose uninstall step runs [default: the recorded one, if it is at hand]
+    #[arg(long)]
+    pub plugin: Option<String>,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Only show the plan
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Also delete Namespaces, CRDs and PersistentVolumeClaims
+    #[arg(long)]
+    pub delete_kept: bool,
+    /// Also delete members that another release applies
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub guard: GuardArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+#[derive(Args)]
+pub(super) struct InspectArgs {
+    /// A file, the name of a bundled plugin, or oci://REF
+    pub plugin: String,
+    /// Print a document instead of text
+    #[arg(short, long)]
+    pub output: Option<InspectFormat>,
+    /// The release's name, for -o rbac
+    #[arg(long, value_name = "RELEASE")]
+    pub name: Option<String>,
+    /// Set a limit, such as componentSize=128Mi
+    #[arg(long, value_name = "NAME=AMOUNT")]
+    pub limit: Vec<String>,
+    #[command(flatten)]
+    pub input: InputArgs,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}

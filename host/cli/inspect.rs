@@ -1,0 +1,109 @@
+//! `host inspect`. It runs, and even compiles, none of the plugin's code.
+
+use serde_json::{Value, json};
+
+use super::{
+    Context,
+    args::{Format, InspectArgs, InspectFormat},
+    terminal,
+};
+use crate::{
+    error::Result,
+    input::Schema,
+    permissions::{Policy, describe, rbac::Roles, template::Scope},
+    plugin::{Plugin, World},
+    progress::{printable, printable_lines},
+    text::{json::Fields, yaml},
+};
+
+pub(super) async fn inspect(mut context: Context, args: InspectArgs) -> Result<()> {
+    context.set_limits(&args.limit)?;
+    context.settings.name.clone_from(&args.name);
+    let plugin = context.plugin(&args.plugin, &args.source).await?;
+    match args.output {
+        None => terminal::print(&overview(&plugin)),
+        Some(InspectFormat::Json) => terminal::document(&facts(&plugin), Format::Json),
+        Some(InspectFormat::Yaml) => terminal::document(&facts(&plugin), Format::Yaml),
+        Some(InspectFormat::Policy) => terminal::document(&Policy::exactly(&plugin), Format::Yaml),
+        Some(InspectFormat::Rbac) => terminal::print(&yaml::stream(&roles(&context, &plugin, &args).await?)),
+    }
+}
+
+fn facts(plugin: &Plugin) -> Value {
+    json!({
+        "digest": plugin.digest(),
+        "world": plugin.world().name(),
+        "uninstalls": plugin.world() == World::Task { uninstalls: true },
+        "bundled": plugin.is_bundled(),
+        "manifest": plugin.manifest(),
+        "statements": describe::statements(&plugin.manifest().permissions),
+    })
+}
+
+async fn roles(context: &Context, plugin: &Plugin, args: &InspectArgs) -> Result<Vec<Value>> {
+    let (settings, manifest) = (&context.settings, plugin.manifest());
+    let namespace = settings.namespace_for(Some(plugin), &*settings.connection.endpoint().await)?;
+    let input = args
+        .input
+        .read()?
+        .prepare(manifest.schema())
+        .map_err(|error| error.hint("the roles depend on the input, so give it as for a run"))?;
+    let scope = Scope { namespace: &namespace, input: &input.full };
+    let (rules, name) = (scope.substitute(&manifest.permissions)?, settings.release_name(plugin, &scope)?);
+    let mut roles = Roles::of(&rules);
+    if plugin.world() != World::Controller {
+        name.add_roles(&mut roles, &namespace, rules.writes());
+    }
+    Ok(roles.objects(&format!("kubehost:{namespace}:{}", name.name)))
+}
+
+fn overview(plugin: &Plugin) -> String {
+    let manifest = plugin.manifest();
+    let step = if plugin.world() == (World::Task { uninstalls: true }) { ", with an uninstall step" } else { "" };
+    let permissions = if manifest.permissions.is_empty() {
+        "  none".into()
+    } else {
+        printable_lines(&describe::text(&manifest.permissions))
+    };
+    format!(
+        "{} {}: {}\ndigest: {}{}\nworld:  {}{step}\n\nInputs:\n{}\nPermissions (! marks what can lead to more than it says):\n{permissions}\n",
+        manifest.name,
+        manifest.version,
+        printable(&manifest.description),
+        plugin.digest(),
+        if plugin.is_bundled() { " (bundled)" } else { "" },
+        plugin.world().name(),
+        inputs(manifest.schema()),
+    )
+}
+
+/// The text of `host run PLUGIN --help`.
+pub(super) fn usage(argument: &str, plugin: &Plugin) -> String {
+    format!(
+        "{}\n\nUsage: host run {argument} [-f FILE]... [--set PATH=VALUE]... [OPTIONS]\n\nInputs:\n{}\n`host run --help` lists the options.\n",
+        printable(&plugin.manifest().description),
+        inputs(plugin.manifest().schema()),
+    )
+}
+
+fn inputs(schema: Schema<'_>) -> String {
+    let mut rows = Vec::new();
+    add_rows(&mut rows, "", schema);
+    if rows.is_empty() { "  none\n".into() } else { terminal::table(rows) }
+}
+
+fn add_rows(rows: &mut Vec<[String; 3]>, parent: &str, schema: Schema<'_>) {
+    for (key, field) in schema.properties() {
+        let notes = [
+            Some(field.types().join(" or ")).filter(|types| !types.is_empty()),
+            schema.requires(key).then(|| "required".into()),
+            field.is_secret().then(|| "secret".into()),
+            field.0.get("default").map(|default| format!("default {default}")),
+        ];
+        let choices = field.0.get("enum").map(|choices| format!(" One of {choices}.")).unwrap_or_default();
+        let notes: Vec<String> = notes.into_iter().flatten().collect();
+        rows.push([format!("  {parent}{key}"), notes.join(", "), format!("{}{choices}", field.0.text("description"))]);
+        add_rows(rows, &format!("{parent}{key}."), field);
+        add_rows(rows, &format!("{parent}{key}[]."), field.item());
+    }
+}

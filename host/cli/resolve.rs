@@ -1,0 +1,112 @@
+//! Turns flags into the things that they name.
+
+use std::{os::unix::ffi::OsStringExt, path::Path, sync::Arc, time::Duration};
+
+use super::{
+    Context,
+    args::{GuardArgs, InputArgs, RegistryArgs, SourceArgs},
+    terminal::Terminal,
+};
+use crate::{
+    error::{Error, Result},
+    input::Input,
+    permissions::{Policy, consent::Consent},
+    plugin::Plugin,
+    registry::{self, PublicKey, Registry},
+    text::yaml,
+};
+
+impl InputArgs {
+    pub fn read(&self) -> Result<Input> {
+        let mut read_stdin = false;
+        let mut read = |path: &Path| {
+            if path == Path::new("-") && std::mem::replace(&mut read_stdin, true) {
+                return Err(Error::usage("standard input can be read only once"));
+            }
+            yaml::read_file(path)
+        };
+        let mut input = Input::new();
+        for file in &self.files {
+            input = input.document(&read(file)?).map_err(|error| error.within(file.display()))?;
+        }
+        input = self.set.iter().fold(input, Input::set);
+        for flag in &self.set_file {
+            let (path, file) = flag.split_once('=').ok_or_else(|| Error::usage("--set-file takes PATH=FILE"))?;
+            input = input.file(path, read(Path::new(file))?);
+        }
+        for flag in &self.secret {
+            // The flag is never quoted: a slip may have put the secret itself there.
+            let (path, source) = flag.split_once('=').unwrap_or_default();
+            let bytes = match (source.strip_prefix('@'), source.strip_prefix("env:")) {
+                (Some(file), _) => read(Path::new(file))?,
+                (_, Some(name)) => std::env::var_os(name)
+                    .ok_or_else(|| Error::usage(format!("--secret {path}: ${name} is not set")))?
+                    .into_vec(),
+                _ => return Err(Error::usage("--secret takes PATH=@FILE or PATH=env:VAR, never the value itself")),
+            };
+            input = input.secret(path, bytes);
+        }
+        Ok(input)
+    }
+}
+
+impl RegistryArgs {
+    pub fn open(&self) -> Result<Registry> {
+        Ok(Registry::new(self.plain_http, self.registry_ca.as_deref().map(yaml::read_file).transpose()?))
+    }
+}
+
+impl Context {
+    pub fn set_limits(&mut self, flags: &[String]) -> Result<()> {
+        flags.iter().try_for_each(|flag| {
+            let (name, amount) =
+                flag.split_once('=').ok_or_else(|| Error::usage("--limit takes NAME=AMOUNT, as in memory=512Mi"))?;
+            self.settings.limits.set(name, amount)
+        })
+    }
+
+    pub fn guard_with(&mut self, guard: &GuardArgs) -> Result<()> {
+        self.set_limits(&guard.limit)?;
+        let (settings, terminal) = (&mut self.settings, self.terminal.clone());
+        settings.policy = guard.policy.as_deref().map(Policy::read).transpose()?;
+        settings.audit_log.clone_from(&guard.audit_log);
+        settings.timeout = guard.timeout;
+        settings.lease_duration = guard.lease_seconds.map(Duration::from_secs);
+        settings.consent = match (guard.trust, Terminal::can_ask()) {
+            (true, _) => Consent::Given,
+            (false, true) => Consent::Ask(Arc::new(move |question| terminal.ask(question))),
+            (false, false) => Consent::Withheld,
+        };
+        Ok(())
+    }
+
+    /// A bare word is a bundled plugin before it is a file, so that a stray file cannot stand in for one.
+    pub async fn plugin(&self, name: &str, source: &SourceArgs) -> Result<Plugin> {
+        let limits = self.settings.effective_limits();
+        if !name.starts_with(registry::SCHEME) {
+            if source.key.is_some() {
+                return Err(Error::usage("--key checks a signature in a registry, so it needs an oci:// plugin"));
+            }
+            return match Plugin::bundled(name) {
+                Err(_) if name.contains(['/', '.']) || Path::new(name).exists() => {
+                    Plugin::from_file(Path::new(name), &limits)
+                }
+                bundled => bundled,
+            };
+        }
+        let read_key = |file| {
+            PublicKey::parse(&String::from_utf8_lossy(&yaml::read_file(file)?)).map_err(|error| error.within("--key"))
+        };
+        let demanded = source.key.as_deref().map(read_key).transpose()?;
+        let of_policy = self.settings.policy.iter().flat_map(Policy::keys).map(|pem| PublicKey::parse(pem));
+        let keys: Vec<_> = demanded.clone().map(Ok).into_iter().chain(of_policy).collect::<Result<_>>()?;
+        let plugin = source.registry.open()?.pull(name, &keys, &limits).await?;
+        match demanded {
+            Some(key) if !plugin.is_signed_by(key.pem()) => {
+                Err(Error::denied(format!("{name} has no valid signature by this key"))
+                    .hint("sign it with `cosign sign --key KEY REPOSITORY@DIGEST`"))
+            }
+            _ => Ok(plugin),
+        }
+    }
+}

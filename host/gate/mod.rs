@@ -1,0 +1,344 @@
+//! The one way to the cluster: validate, authorise, count, send, audit.
+
+mod audit;
+mod authorise;
+mod fence;
+mod pretend;
+mod request;
+mod validate;
+mod watch;
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use serde_json::Value;
+
+pub(crate) use crate::cluster::{Object, Reply, Resource, Seen};
+pub(crate) use audit::AuditLog;
+pub(crate) use fence::{Fence, Tenure};
+pub(crate) use pretend::{Pretence, Pretended};
+pub(crate) use request::{Identity, Op, Request, Selectors, Target};
+pub(crate) use validate::{PART_OF, RESERVED_NAMES};
+
+use crate::{
+    cluster::{self, Endpoint},
+    error::{ApiError, CallResult, Error, Fault, Result, optional, reason},
+    limits::{Limit, Limits},
+    permissions::Grants,
+    progress::{Event, Reporter},
+    text::{json::Fields, units::show_duration},
+};
+
+/// What one run's gate works with.
+#[derive(Default)]
+pub(crate) struct Setup {
+    /// `None` in a test case, where [`Setup::pretence`] is all the cluster there is.
+    pub endpoint: Option<Arc<Endpoint>>,
+    pub plugin: String,
+    pub digest: String,
+    pub namespace: String,
+    pub field_manager: String,
+    pub grants: Grants,
+    pub limits: Limits,
+    pub audit: Option<Arc<AuditLog>>,
+    pub pretence: Option<Pretence>,
+    pub reporter: Reporter,
+}
+
+struct Shared {
+    setup: Setup,
+    fence: OnceLock<Fence>,
+    wrote: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Actor {
+    Plugin,
+    Host,
+    /// The host's work on the Lease, which the fence must not hold back.
+    LeaseKeeper,
+}
+
+#[derive(Default)]
+struct Meter {
+    requests: AtomicUsize,
+    objects: AtomicUsize,
+    watches: AtomicUsize,
+}
+
+/// A plugin's gate cannot be turned into the host's: [`open`] is the only source of that.
+#[derive(Clone)]
+pub(crate) struct Gate {
+    shared: Arc<Shared>,
+    actor: Actor,
+    meter: Arc<Meter>,
+}
+
+pub(crate) struct Gates {
+    pub plugin: Gate,
+    pub host: Gate,
+    pub lease: Gate,
+}
+
+pub(crate) fn open(setup: Setup) -> Gates {
+    let shared = Arc::new(Shared { setup, fence: OnceLock::new(), wrote: AtomicBool::new(false) });
+    let gate = |actor| Gate { shared: shared.clone(), actor, meter: Arc::default() };
+    Gates { plugin: gate(Actor::Plugin), host: gate(Actor::Host), lease: gate(Actor::LeaseKeeper) }
+}
+
+/// Proof that a request has passed. Its fields are private, so no other module can make one.
+pub(crate) struct Cleared<'a> {
+    gate: &'a Gate,
+    request: &'a Request,
+    resource: Option<&'a Resource>,
+}
+
+impl Cleared<'_> {
+    pub fn request(&self) -> &Request {
+        self.request
+    }
+
+    pub fn resource(&self) -> Option<&Resource> {
+        self.resource
+    }
+
+    pub fn limits(&self) -> &Limits {
+        self.gate.limits()
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.gate.pretence().is_some()
+    }
+
+    pub fn field_manager(&self) -> &str {
+        if self.gate.actor == Actor::Plugin { self.gate.field_manager() } else { "kubehost" }
+    }
+
+    /// Every attempt at a write needs a working audit log and a Lease that is still held.
+    pub async fn before_attempt(&self) -> Result<()> {
+        if !self.request.op.is_write() {
+            return Ok(());
+        }
+        self.gate.check_audit_log()?;
+        match self.gate.shared.fence.get() {
+            Some(fence) if self.gate.actor != Actor::LeaseKeeper => fence.pass().await,
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Gate {
+    fn setup(&self) -> &Setup {
+        &self.shared.setup
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.setup().namespace
+    }
+
+    pub fn field_manager(&self) -> &str {
+        &self.setup().field_manager
+    }
+
+    pub fn grants(&self) -> &Grants {
+        &self.setup().grants
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.setup().limits
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.setup().reporter
+    }
+
+    pub fn pretence(&self) -> Option<&Pretence> {
+        self.setup().pretence.as_ref()
+    }
+
+    /// Whether the user asked for a dry run. A test case pretends too, but the plugin is not told.
+    pub fn is_dry_run(&self) -> bool {
+        self.pretence().is_some() && self.setup().endpoint.is_some()
+    }
+
+    /// Whether a write of the plugin may have reached the cluster.
+    pub fn has_written(&self) -> bool {
+        self.shared.wrote.load(Ordering::Relaxed)
+    }
+
+    /// The same gate with its counters at zero, for one reconcile.
+    pub fn fresh(&self) -> Self {
+        Self { meter: Arc::default(), ..self.clone() }
+    }
+
+    pub fn check_audit_log(&self) -> Result<()> {
+        self.setup().audit.as_deref().map_or(Ok(()), AuditLog::check)
+    }
+
+    pub fn fence_with(&self, fence: Fence) {
+        // A run takes its Leases once.
+        let _ = self.shared.fence.set(fence);
+    }
+
+    async fn cluster(&self) -> Result<&cluster::Cluster> {
+        self.setup().endpoint.as_ref().ok_or_else(|| Error::failed("a test case has no cluster"))?.cluster().await
+    }
+
+    /// The server's address, and a lower bound on its clock in seconds.
+    pub async fn server(&self) -> Result<(&str, i64)> {
+        self.cluster().await.map(|cluster| (cluster.server.as_str(), cluster.clock()))
+    }
+
+    pub async fn send(&self, request: Request) -> CallResult<Reply> {
+        let (began, mut attempt) = (Instant::now(), 0);
+        loop {
+            let (mut request, resource) = self.admit(request.clone()).await?;
+            let sent = Instant::now();
+            let result = self.dispatch(&mut request, resource.as_ref()).await;
+            self.record(&request, result.as_ref().map(|_| "ok"), sent)?;
+            match result {
+                // The kind was withdrawn after discovery had shown it.
+                Err(fault) if fault.is(reason::KIND_NOT_SERVED) && resource.is_some() => {
+                    self.cluster().await?.catalog.forget(&request.target.api_version);
+                    if began.elapsed() >= request.patience {
+                        return Err(fault);
+                    }
+                    tokio::time::sleep(cluster::backoff(attempt)).await;
+                    attempt += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Sends a read, and gives `None` for an absent object.
+    pub async fn find(&self, request: Request) -> CallResult<Option<Value>> {
+        Ok(optional(self.send(request).await)?.map(|reply| reply.object))
+    }
+
+    /// The metadata of all objects with these labels.
+    pub async fn list_metadata(&self, target: Target, labels: &str) -> CallResult<Vec<Value>> {
+        let (mut items, mut from) = (Vec::new(), None);
+        loop {
+            let op = Op::List { selectors: Selectors { labels: Some(labels.into()), fields: None }, limit: 2000, from };
+            let Some(mut page) = self.find(Request::new(op, target.clone()).metadata_only()).await? else {
+                return Ok(items);
+            };
+            from = Some(page.meta("continue").to_owned()).filter(|token| !token.is_empty());
+            items.extend(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default());
+            if from.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    async fn dispatch(&self, request: &mut Request, resource: Option<&Resource>) -> CallResult<Reply> {
+        self.count(&self.meter.requests, Limit::Requests, 1)?;
+        if let (Some(id), Op::Apply { object, .. }) = (&request.part_of, &mut request.op) {
+            object.child("metadata").child("labels")[PART_OF] = id.as_str().into();
+        }
+        match self.pretence() {
+            Some(pretence) if !(request.op.is_discovery() && self.is_dry_run()) => {
+                pretence.answer(self, request, resource).await
+            }
+            _ => self.transmit(request, resource).await,
+        }
+    }
+
+    async fn transmit(&self, request: &Request, resource: Option<&Resource>) -> CallResult<Reply> {
+        if resource.is_none() && !request.op.is_discovery() {
+            let message =
+                format!("cannot {request}: the server does not serve that kind in {}", request.target.api_version);
+            return Err(ApiError::new(reason::KIND_NOT_SERVED, message).retryable().into());
+        }
+        let result = self.cluster().await?.send(&Cleared { gate: self, request, resource }, self.reporter()).await;
+        let may_have_landed = result.as_ref().err().is_none_or(|fault| fault.is(reason::OUTCOME_UNKNOWN));
+        if self.actor == Actor::Plugin && request.op.is_write() && self.pretence().is_none() && may_have_landed {
+            self.shared.wrote.store(true, Ordering::Relaxed);
+        }
+        result
+    }
+
+    /// Counts objects that the plugin is about to write.
+    pub fn count_objects(&self, number: usize) -> Result<()> {
+        self.count(&self.meter.objects, Limit::Objects, number)
+    }
+
+    fn count(&self, counter: &AtomicUsize, limit: Limit, more: usize) -> Result<()> {
+        if self.actor != Actor::Plugin {
+            return Ok(());
+        }
+        self.limits().check(limit, counter.fetch_add(more, Ordering::Relaxed) + more)
+    }
+
+    /// A kind's resource, if it has been looked up.
+    pub fn known_resource(&self, target: &Target) -> Option<Resource> {
+        self.setup().endpoint.as_ref()?.connected()?.catalog.get(&target.api_version, &target.kind)
+    }
+
+    /// Looks a kind up, and waits up to `patience` for it to be served. Discovery cannot be watched.
+    pub async fn resolve(&self, target: &Target, patience: Duration) -> CallResult<Option<Resource>> {
+        if self.setup().endpoint.is_none() {
+            return Ok(self.pretence().map(|pretence| pretence.guess_resource(target, self.grants())));
+        }
+        let (catalog, began) = (&self.cluster().await?.catalog, Instant::now());
+        let (api_version, kind) = (target.api_version.as_str(), target.kind.as_str());
+        for attempt in 0.. {
+            if let Some(resource) = catalog.get(api_version, kind) {
+                return Ok(Some(resource));
+            }
+            let turn = catalog.turn(api_version).await;
+            if catalog.get(api_version, kind).is_none() {
+                self.count(&self.meter.requests, Limit::Requests, 1)?;
+                let (host, sent) = (Self { actor: Actor::Host, ..self.clone() }, Instant::now());
+                let request = Request::new(Op::Discover, Target::kind(api_version, kind, None));
+                let result = host.transmit(&request, None).await;
+                host.record(&request, result.as_ref().map(|_| "ok"), sent)?;
+                optional(result)?.inspect(|reply| catalog.learn(api_version, &reply.object));
+            }
+            drop(turn);
+            let found = catalog.get(api_version, kind);
+            if found.is_some() || patience.is_zero() || self.pretence().is_some() {
+                return Ok(found);
+            }
+            if began.elapsed() >= patience {
+                break;
+            }
+            if attempt == 0 {
+                self.reporter().emit(Event::Progress(format!("waiting for the server to serve {kind}")));
+            }
+            tokio::time::sleep(cluster::backoff(attempt.min(4))).await;
+        }
+        let waited = show_duration(patience);
+        let message = format!(
+            "timed out after {waited} waiting for the server to serve {kind} in {api_version}\nis its CRD installed?"
+        );
+        Err(ApiError::new(reason::TIMEOUT, message).retryable().into())
+    }
+
+    /// Writes a call to the audit log and the verbose log.
+    fn record(&self, request: &Request, result: std::result::Result<&str, &Fault>, began: Instant) -> Result<()> {
+        let setup = self.setup();
+        let (outcome, reason) = match result {
+            Ok(outcome) => (outcome, None),
+            Err(fault) if fault.is(reason::DENIED) => ("denied", None),
+            Err(fault) => ("failed", Some(fault.api().map_or("Aborted", |error| error.reason.as_str()))),
+        };
+        let actor = if self.actor == Actor::Plugin { "plugin" } else { "host" };
+        setup.reporter.debug(|| {
+            format!("{actor}: {request}: {} ({})", reason.unwrap_or(outcome), show_duration(began.elapsed()))
+        });
+        let Some(log) = &setup.audit else { return Ok(()) };
+        let verb = if authorise::is_reveal(request) { "reveal" } else { request.op.verb() };
+        let (plugin, digest, dry_run) = (&*setup.plugin, &*setup.digest, setup.pretence.is_some());
+        log.write(
+            audit::Entry { plugin, digest, actor, verb, object: &request.target, outcome, reason, dry_run },
+            began.elapsed(),
+        )
+    }
+}

@@ -1,0 +1,113 @@
+//! Watches, as the gate hands them out.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Instant,
+};
+
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Cleared, Gate, Meter, Object, Op, Request, Seen};
+use crate::{
+    cluster::backoff,
+    error::{CallResult, reason},
+    limits::Limit,
+    text::json::Fields,
+};
+
+/// How far a watch reads ahead of its reader.
+const BUFFER: usize = 16;
+
+/// Stops when it is dropped.
+pub(crate) struct Watch {
+    seen: mpsc::Receiver<Seen>,
+    meter: Arc<Meter>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl futures::Stream for Watch {
+    type Item = Seen;
+
+    /// Ends after [`Seen::Failed`], and in a dry run after the first state.
+    fn poll_next(
+        mut self: std::pin::Pin<&mut Self>,
+        context: &mut std::task::Context<'_>,
+    ) -> std::task::Poll<Option<Seen>> {
+        self.seen.poll_recv(context)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.meter.watches.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Gate {
+    pub fn watch(&self, request: Request) -> CallResult<Watch> {
+        self.check(&request, None)?;
+        self.count(&self.meter.watches, Limit::Watches, 1)?;
+        let ((out, seen), gate) = (mpsc::channel(BUFFER), self.clone());
+        let task = tokio::spawn(async move {
+            if let Err(fault) = gate.follow(request, &out).await {
+                // Nobody may be listening any more.
+                let _ = out.send(Seen::Failed(fault)).await;
+            }
+        });
+        Ok(Watch { seen, meter: self.meter.clone(), _task: AbortOnDropHandle::new(task) })
+    }
+
+    async fn follow(&self, request: Request, out: &mpsc::Sender<Seen>) -> CallResult<()> {
+        if self.pretence().is_some() {
+            let _ = out.send(Seen::State(self.snapshot(request).await?)).await;
+            return Ok(());
+        }
+        let mut attempt = 0;
+        loop {
+            // A long wait for a kind asks again and again, which must not use up the plugin's requests.
+            let (request, resource) = self.fresh().admit(request.clone()).await?;
+            if let Some(resource) = &resource {
+                self.count(&self.meter.requests, Limit::Requests, 1)?;
+                self.record(&request, Ok("ok"), Instant::now())?;
+                let cluster = self.cluster().await?;
+                match cluster.watch(&Cleared { gate: self, request: &request, resource: Some(resource) }, out).await {
+                    Err(fault) if fault.is(reason::KIND_NOT_SERVED) => {
+                        cluster.catalog.forget(&request.target.api_version)
+                    }
+                    Err(fault) => {
+                        self.record(&request, Err(&fault), Instant::now())?;
+                        return Err(fault);
+                    }
+                    Ok(()) => return Ok(()),
+                }
+            }
+            if out.send(Seen::Unserved).await.is_err() {
+                return Ok(());
+            }
+            tokio::time::sleep(backoff(attempt)).await;
+            attempt += 1;
+        }
+    }
+
+    /// What a watch would see first, pretended writes included.
+    async fn snapshot(&self, request: Request) -> CallResult<Vec<Object>> {
+        let (Op::Watch { selectors }, None) = (&request.op, &request.target.name) else {
+            return Ok(self.find(request.read()).await?.map(Object::new).into_iter().collect());
+        };
+        let (mut objects, mut from) = (Vec::new(), None);
+        loop {
+            let op = Op::List { selectors: selectors.clone(), limit: 500, from };
+            let page = self.send(Request { op, ..request.read() }).await?.object;
+            for mut item in page.items("items").iter().filter(|item| item.is_object()).cloned() {
+                item["apiVersion"] = request.target.api_version.as_str().into();
+                item["kind"] = request.target.kind.as_str().into();
+                objects.push(Object::new(item));
+            }
+            from = Some(page.meta("continue").to_owned()).filter(|token| !token.is_empty());
+            if from.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Plugins in OCI registries, in the CNCF Wasm artifact layout.
+
+mod signature;
+
+use std::time::Duration;
+
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use futures::StreamExt;
+use oci_client::{
+    Client, Reference,
+    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
+    errors::OciDistributionError,
+    manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
+    secrets::RegistryAuth,
+};
+use oci_wasm::{ToConfig, WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_CONFIG_MEDIA_TYPE, WasmConfig};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+pub(crate) use signature::PublicKey;
+
+use crate::{
+    disk_cache::DiskCache,
+    error::{Error, Result, root_cause},
+    limits::{Limit, Limits},
+    plugin::{Plugin, Source},
+    text::{
+        digest,
+        json::{self, Fields},
+    },
+};
+
+pub(crate) const SCHEME: &str = "oci://";
+const BUNDLE_TYPE: &str = "application/vnd.dev.sigstore.bundle.v0.3+json";
+const MOST_BUNDLES: usize = 50;
+const MOST_BUNDLE_BYTES: usize = 1 << 20;
+
+pub(crate) struct Registry {
+    plain_http: bool,
+    authorities: Option<Vec<u8>>,
+    /// Manifests, components and signatures, by digest. Only what has been verified goes in.
+    cache: DiskCache,
+    session: OnceCell<(Client, RegistryAuth)>,
+}
+
+pub(crate) fn parse_reference(text: &str) -> Result<Reference> {
+    let parsed = text.strip_prefix(SCHEME).and_then(|rest| rest.parse::<Reference>().ok());
+    let parsed = parsed.filter(|reference| reference.digest().is_none_or(|pinned| digest::hex_part(pinned).is_some()));
+    parsed.ok_or_else(|| {
+        Error::usage(format!("{text:?} is not a reference such as oci://registry.example/team/plugin:1.0"))
+    })
+}
+
+fn repository(reference: &Reference) -> String {
+    format!("{}/{}", reference.registry(), reference.repository())
+}
+
+fn failure(reference: &Reference, error: &OciDistributionError) -> Error {
+    let failed = |cause: String| Error::failed(format!("{SCHEME}{}: {cause}", repository(reference)));
+    let text = error.to_string();
+    match error {
+        _ if matches!(
+            error,
+            OciDistributionError::UnauthorizedError { .. } | OciDistributionError::AuthenticationFailure(_)
+        ) || text.contains("401") =>
+        {
+            failed("the registry refuses these credentials, or wants some".into())
+                .hint(format!("run `docker login {}`", reference.registry()))
+        }
+        OciDistributionError::RequestError(error) => {
+            failed(root_cause(error)).hint("--plain-http and --registry-ca are for a registry without public TLS")
+        }
+        _ => failed(text),
+    }
+}
+
+/// Docker's configuration and its credential helpers. A helper's own output is never shown.
+fn credentials(reference: &Reference) -> Result<RegistryAuth> {
+    let server = if reference.registry() == "docker.io" { "https://index.docker.io/v1/" } else { reference.registry() };
+    match docker_credential::get_credential(server) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
+        // The form in which registries that issue such tokens accept them as a password.
+        Ok(DockerCredential::IdentityToken(token)) => {
+            Ok(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".into(), token))
+        }
+        Err(CredentialRetrievalError::HelperCommunicationError | CredentialRetrievalError::MalformedHelperResponse) => {
+            Err(Error::usage(format!("the Docker credential helper for {server} is missing or broken")))
+        }
+        Err(_) => Ok(RegistryAuth::Anonymous),
+    }
+}
+
+impl Registry {
+    pub fn new(plain_http: bool, authorities: Option<Vec<u8>>) -> Self {
+        Self { plain_http, authorities, cache: DiskCache::of_user("oci"), session: OnceCell::new() }
+    }
+
+    async fn session(&self, reference: &Reference) -> Result<&(Client, RegistryAuth)> {
+        let connect = || async {
+            // It fails only if a provider is installed already.
+            #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one crypto library is enough")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let authorities = self.authorities.iter().flat_map(|pem| {
+                String::from_utf8_lossy(pem)
+                    .split_inclusive("-----END CERTIFICATE-----")
+                    .map(str::to_owned)
+                    .collect::<Vec<_>>()
+            });
+            let authorities = authorities
+                .filter(|pem| pem.contains("BEGIN"))
+                .map(|pem| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() });
+            let config = ClientConfig {
+                protocol: if self.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
+                extra_root_certificates: authorities.collect(),
+                connect_timeout: Some(Duration::from_secs(10)),
+                read_timeout: Some(Duration::from_secs(60)),
+                ..ClientConfig::default()
+            };
+            let (client, auth) =
+                (Client::try_from(config).map_err(|error| failure(reference, &error))?, credentials(reference)?);
+            client.store_auth_if_needed(reference.resolve_registry(), &auth).await;
+            Ok((client, auth))
+        };
+        self.session.get_or_try_init(connect).await
+    }
+
+    /// Gives the pinned reference.
+    pub async fn push(&self, plugin: &Plugin, text: &str) -> Result<String> {
+        let reference = parse_reference(text)?;
+        let unfit = |error| Error::usage(format!("cannot describe the component: {error}"));
+        let (config, layer) = WasmConfig::from_raw_component(plugin.bytes().into(), None).map_err(unfit)?;
+        let (config, layers) = (config.to_config().map_err(unfit)?, [layer]);
+        let mut manifest = OciImageManifest::build(&layers, &config, None);
+        manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.into());
+        // With a title, tools such as oras save the layer as a file.
+        manifest.layers[0].annotations =
+            Some([("org.opencontainers.image.title".into(), format!("{}.wasm", plugin.name()))].into());
+        let (client, auth) = self.session(&reference).await?;
+        client
+            .push(&reference, &layers, config, auth, Some(manifest))
+            .await
+            .map_err(|error| failure(&reference, &error))?;
+        Ok(format!("{SCHEME}{}@{}", repository(&reference), self.manifest(&reference).await?.0))
+    }
+
+    /// Fetches a plugin, and notes which of `keys` have signed it. A pinned reference that is cached needs no network.
+    pub async fn pull(&self, text: &str, keys: &[PublicKey], limits: &Limits) -> Result<Plugin> {
+        let reference = parse_reference(text)?;
+        let (pinned, manifest) = self.manifest(&reference).await?;
+        let layer = match manifest.items("layers") {
+            [layer]
+                if layer["mediaType"] == WASM_LAYER_MEDIA_TYPE
+                    && manifest["config"]["mediaType"] == WASM_MANIFEST_CONFIG_MEDIA_TYPE =>
+            {
+                layer
+            }
+            _ => return Err(Error::usage(format!("{text} is not a Wasm artifact"))),
+        };
+        let signers = self.signers(&reference, &pinned, keys).await?;
+        let too_large = limits.exceeded(Limit::ComponentSize);
+        let bytes = self.blob(&reference, layer.text("digest"), limits.size(Limit::ComponentSize), too_large).await?;
+        let source = Source::Registry {
+            reference: format!("{SCHEME}{}@{pinned}", repository(&reference)),
+            repository: repository(&reference),
+        };
+        let plugin = Plugin::new(bytes.into(), source).map_err(|error| error.within(text))?;
+        Ok(signers.into_iter().fold(plugin, Plugin::signed_by))
+    }
+
+    fn cached(&self, wanted: &str) -> Option<Vec<u8>> {
+        self.cache.read(digest::hex_part(wanted)?)
+    }
+
+    /// Checks downloaded bytes against their digest, and only then caches them.
+    fn accept(&self, bytes: &[u8], wanted: &str) -> Result<()> {
+        let hex = digest::hex_part(wanted).filter(|_| digest::of(bytes) == wanted);
+        self.cache.write(hex.ok_or_else(|| altered(wanted))?, bytes);
+        Ok(())
+    }
+
+    async fn manifest(&self, reference: &Reference) -> Result<(String, Value)> {
+        let bytes = match reference.digest().and_then(|pinned| self.cached(pinned)) {
+            Some(bytes) => bytes,
+            None => {
+                let (client, auth) = self.session(reference).await?;
+                let pulled = client
+                    .pull_manifest_raw(reference, auth, &[OCI_IMAGE_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE])
+                    .await;
+                let (bytes, _) = pulled.map_err(|error| match error {
+                    OciDistributionError::DigestError(_) => altered(&reference.whole()),
+                    other => failure(reference, &other),
+                })?;
+                self.accept(&bytes, reference.digest().unwrap_or(&digest::of(&bytes)))?;
+                bytes.into()
+            }
+        };
+        let manifest = json::parse_strict(&String::from_utf8_lossy(&bytes), 32, 100_000);
+        Ok((
+            digest::of(&bytes),
+            manifest.map_err(|why| Error::failed(format!("the registry's manifest is malformed: {why}")))?,
+        ))
+    }
+
+    async fn blob(&self, reference: &Reference, wanted: &str, most: usize, too_large: Error) -> Result<Vec<u8>> {
+        digest::hex_part(wanted).ok_or_else(|| Error::failed("the registry's manifest has a malformed digest"))?;
+        if let Some(bytes) = self.cached(wanted) {
+            return if bytes.len() > most { Err(too_large) } else { Ok(bytes) };
+        }
+        let (client, _) = self.session(reference).await?;
+        let mut stream =
+            client.pull_blob_stream(reference, wanted).await.map_err(|error| failure(reference, &error))?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = stream.next().await {
+            bytes.extend(chunk.map_err(|error| match root_cause(&error) {
+                cause if cause.to_lowercase().contains("digest") => altered(wanted),
+                cause => Error::failed(format!("the download of {wanted} was cut short: {cause}")),
+            })?);
+            if bytes.len() > most {
+                return Err(too_large);
+            }
+        }
+        self.accept(&bytes, wanted).map(|()| bytes)
+    }
+
+    /// The keys, in PEM, that have signed the manifest with this digest.
+    async fn signers(&self, reference: &Reference, pinned: &str, keys: &[PublicKey]) -> Result<Vec<String>> {
+        let cache_key = |key: &PublicKey| format!("signature-{}", digest::hex(format!("{pinned} {}", key.pem())));
+        let is_cached =
+            |key: &&PublicKey| self.cache.read(&cache_key(key)).is_some_and(|bundle| key.has_signed(&bundle, pinned));
+        let known: Vec<_> = keys.iter().filter(is_cached).map(|key| key.pem().to_owned()).collect();
+        if known.len() == keys.len() {
+            return Ok(known);
+        }
+        let bundles = match self.bundles(reference, pinned).await {
+            Err(_) if !known.is_empty() => Vec::new(),
+            fetched => fetched?,
+        };
+        let fresh = keys.iter().filter_map(|key| {
+            self.cache.write(&cache_key(key), bundles.iter().find(|bundle| key.has_signed(bundle, pinned))?);
+            Some(key.pem().to_owned())
+        });
+        Ok(fresh.chain(known).collect())
+    }
+
+    /// The Sigstore bundles that refer to a manifest, by the referrers API or else by its fallback tag.
+    async fn bundles(&self, reference: &Reference, pinned: &str) -> Result<Vec<Vec<u8>>> {
+        let (client, _) = self.session(reference).await?;
+        let at = |digest: &str| reference.clone_with_digest(digest.into());
+        let mut index = client.pull_referrers(&at(pinned), None).await.map(json::value_of).unwrap_or_default();
+        if index.items("manifests").is_empty() {
+            let tag = Reference::with_tag(
+                reference.registry().into(),
+                reference.repository().into(),
+                pinned.replace(':', "-"),
+            );
+            index = self.manifest(&tag).await.map(|(_, index)| index).unwrap_or_default();
+        }
+        let mut bundles = Vec::new();
+        let referrers = index
+            .items("manifests")
+            .iter()
+            .map(|entry| entry.text("digest"))
+            .filter(|entry| digest::hex_part(entry).is_some());
+        for referrer in referrers.take(MOST_BUNDLES) {
+            let (_, manifest) = self.manifest(&at(referrer)).await?;
+            if let Some(layer) = manifest.items("layers").iter().find(|layer| layer["mediaType"] == BUNDLE_TYPE) {
+                // Anyone who may push can attach a bundle, so a bad one must not hide a good one.
+                bundles.extend(
+                    self.blob(reference, layer.text("digest"), MOST_BUNDLE_BYTES, altered(referrer)).await.ok(),
+                );
+            }
+        }
+        Ok(bundles)
+    }
+}
+
+fn altered(what: &str) -> Error {
+    Error::denied(format!("what the registry sent for {what} does not match its digest"))
+        .hint("it is corrupt or was altered, and was not kept")
+}

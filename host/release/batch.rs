@@ -1,0 +1,190 @@
+//! Applies many objects at once, and skips a write only where it provably would change nothing.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Release, Writer, writer::Belief};
+use crate::{
+    disk_cache::DiskCache,
+    error::{ApiError, CallResult, Fault},
+    gate::{Identity, PART_OF, Request, Resource, Target},
+    text::{
+        digest,
+        json::{self, Fields},
+    },
+};
+
+/// The server's CPU is the limit from 8 on; more hides the latency of a distant one.
+const CONCURRENCY: usize = 16;
+/// With fewer objects of a kind, reading each is as cheap as a list.
+const WORTH_A_LIST: usize = 8;
+const RETURNED: [&str; 5] = ["name", "namespace", "uid", "resourceVersion", "generation"];
+
+/// What an apply sent, and what the server answered. The key is a hash of what was sent.
+#[derive(Serialize, Deserialize, PartialEq)]
+struct Receipt {
+    uid: String,
+    version: String,
+    generation: Option<u64>,
+}
+
+impl Receipt {
+    fn of(object: &Value) -> Self {
+        let (uid, version) = (object.meta("uid").into(), object.meta("resourceVersion").into());
+        Self { uid, version, generation: object["metadata"]["generation"].as_u64() }
+    }
+
+    /// A status write moves the version but not the generation, which does not follow metadata.
+    fn still_holds(&self, sent: &Value, live: &Value) -> bool {
+        let now = Self::of(live);
+        let same_spec = now.generation.is_some() && now.generation == self.generation;
+        now.uid == self.uid
+            && live.meta("deletionTimestamp").is_empty()
+            && (now.version == self.version || (same_spec && json::contains(&live["metadata"], &sent["metadata"])))
+    }
+}
+
+struct Item {
+    index: usize,
+    request: Request,
+    resource: Option<Resource>,
+}
+
+impl Writer<'_> {
+    pub async fn apply_all(&self, requests: Vec<Request>, receipts: &DiskCache) -> CallResult<Vec<Value>> {
+        let items = self.admit_all(requests).await?;
+        if items.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut live = HashMap::new();
+        let mut cache_key = None;
+        if let Some(release) = self.release {
+            release
+                .widen(&items.iter().map(|item| (&item.request.target, item.resource.as_ref())).collect::<Vec<_>>())
+                .await?;
+            if self.gate.pretence().is_none() {
+                live = release.survey(&items).await?;
+                let batch = items.first().map(|item| item.request.target.identity());
+                cache_key = Some(digest::hex(format!(
+                    "{} {} {} {batch:?}",
+                    self.gate.server().await?.0,
+                    release.id,
+                    self.gate.field_manager()
+                )));
+            }
+        }
+        let stored = cache_key.as_ref().filter(|_| !live.is_empty()).and_then(|key| receipts.read(key));
+        let known: HashMap<String, Receipt> =
+            stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
+
+        let is_foundation =
+            |item: &Item| matches!(item.request.target.kind.as_str(), "Namespace" | "CustomResourceDefinition");
+        let (first, rest): (Vec<_>, Vec<_>) = items.into_iter().partition(is_foundation);
+        let mut applied = Vec::new();
+        for stage in [first, rest] {
+            let writes: Vec<_> =
+                stage.into_iter().map(|item| (live.remove(&item.request.target.identity()), item)).collect();
+            let writes = stream::iter(writes).map(|(belief, item)| self.apply_item(item, belief, &known));
+            applied.extend(writes.buffer_unordered(CONCURRENCY).try_collect::<Vec<_>>().await?);
+        }
+        applied.sort_by_key(|(index, ..)| *index);
+
+        let fresh: HashMap<_, _> =
+            applied.iter().map(|(_, hash, object)| (hash.clone(), Receipt::of(object))).collect();
+        if let Some(key) = cache_key.filter(|_| fresh.len() >= WORTH_A_LIST && fresh != known) {
+            receipts.write(&key, &serde_json::to_vec(&fresh).unwrap_or_default());
+        }
+        Ok(applied.into_iter().map(|(.., object)| object).collect())
+    }
+
+    /// Authorises every object before any is written. A kind that the batch itself defines takes its scope from there.
+    async fn admit_all(&self, requests: Vec<Request>) -> CallResult<Vec<Item>> {
+        let requests: Vec<_> =
+            requests.into_iter().map(|request| self.without_own_label(request).metadata_only()).collect();
+        requests.iter().try_for_each(|request| self.gate.check(request, None))?;
+        self.gate.count_objects(requests.len())?;
+        let mut resources = HashMap::new();
+        for request in &requests {
+            let target = &request.target;
+            if !resources.contains_key(&(&target.api_version, &target.kind)) {
+                self.enter(request).await?;
+                let defined = requests
+                    .iter()
+                    .find_map(|other| Resource::defined_by(other.op.body()?, target.group(), &target.kind));
+                let patience = if defined.is_some() { Duration::ZERO } else { request.patience };
+                resources.insert(
+                    (&target.api_version, &target.kind),
+                    self.gate.resolve(target, patience).await?.or(defined),
+                );
+            }
+        }
+        let resources: Vec<_> = requests
+            .iter()
+            .map(|request| resources[&(&request.target.api_version, &request.target.kind)].clone())
+            .collect();
+        let (mut items, mut seen) = (Vec::new(), HashSet::new());
+        for (index, (request, resource)) in requests.into_iter().zip(resources).enumerate() {
+            let request = self.gate.settle(request, resource.as_ref())?;
+            if !seen.insert(request.target.identity()) {
+                return Err(ApiError::invalid_call(format!("the batch holds {} twice", request.target)).into());
+            }
+            let owners = request.op.body().map_or(&[][..], |object| object["metadata"].items("ownerReferences"));
+            if !owners.is_empty()
+                && let Some(existing) = self.gate.find(request.read().metadata_only()).await?
+                && !self.owns(&existing)
+                && !owners.iter().all(|owner| existing["metadata"].items("ownerReferences").contains(owner))
+            {
+                self.check_may_delete(&request)?;
+            }
+            items.push(Item { index, request, resource });
+        }
+        Ok(items)
+    }
+
+    async fn apply_item(
+        &self,
+        item: Item,
+        live: Option<Value>,
+        known: &HashMap<String, Receipt>,
+    ) -> CallResult<(usize, String, Value)> {
+        let Item { index, request, resource } = item;
+        let (sent, target) = (request.op.body().unwrap_or(&Value::Null), request.target.clone());
+        let hash = digest::hex(sent.to_string());
+        let object = match live {
+            Some(live)
+                if self.owns(&live) && known.get(&hash).is_some_and(|receipt| receipt.still_holds(sent, &live)) =>
+            {
+                self.gate.pass_locally(&request, resource.as_ref(), "unchanged")?;
+                live
+            }
+            Some(live) => self.apply_believing(request, Belief::Present(live)).await?.object,
+            None => self.apply_believing(request, Belief::Absent).await?.object,
+        };
+        Ok((index, hash, json::outline(&target.api_version, &target.kind, &object, &RETURNED)))
+    }
+}
+
+impl Release {
+    /// The metadata of the members among these objects, where one list gets many of them.
+    async fn survey(&self, items: &[Item]) -> CallResult<HashMap<Identity, Value>> {
+        let mut groups = BTreeMap::new();
+        for target in items.iter().map(|item| &item.request.target).filter(|target| self.expects(target)) {
+            *groups.entry((&target.api_version, &target.kind, target.namespace.as_deref())).or_insert(0) += 1;
+        }
+        let mut live = HashMap::new();
+        for ((api_version, kind, namespace), _) in groups.into_iter().filter(|(_, number)| *number >= WORTH_A_LIST) {
+            let collection = Target::kind(api_version, kind, namespace);
+            let listed = self.host.list_metadata(collection.clone(), &format!("{PART_OF}={}", self.id)).await;
+            for object in listed.or_else(|fault: Fault| if fault.is_rbac() { Ok(Vec::new()) } else { Err(fault) })? {
+                live.insert(collection.clone().named(object.meta("name")).identity(), object);
+            }
+        }
+        Ok(live)
+    }
+}

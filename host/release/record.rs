@@ -1,0 +1,203 @@
+//! The release record: an ApplySet parent. docs/releases.md gives the format.
+
+use std::collections::BTreeSet;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    gate::{Gate, Op, RESERVED_NAMES, Request, Target},
+    permissions::Rules,
+    plugin::Plugin,
+    text::{digest, json::Fields, names, yaml},
+};
+
+const FORMAT: u64 = 1;
+const KEY: &str = "release.json";
+pub(crate) const NAME_LABEL: &str = "release.kubehost.dev/record";
+/// A ConfigMap holds 1 MiB.
+const MOST_INLINE_BYTES: usize = 512 << 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Record {
+    pub format_version: u64,
+    /// Of the last success or, before any, of the last attempt.
+    pub plugin: Origin,
+    pub grants: Rules,
+    /// Where members may be, in the order first applied.
+    pub kinds: Vec<Kind>,
+    /// Every field manager that the release has written as.
+    pub field_managers: BTreeSet<String>,
+    pub last_run: LastRun,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_success: Option<Success>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Origin {
+    pub name: String,
+    pub version: String,
+    pub source: String,
+    pub digest: String,
+    pub identity: String,
+    /// Whether it has an uninstall step.
+    pub uninstalls: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Kind {
+    pub api_version: String,
+    pub kind: String,
+    pub plural: String,
+    /// Empty for a cluster-scoped kind.
+    pub namespaces: BTreeSet<String>,
+    /// The names that the grants list. Without them, members are found by their label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub names: Option<BTreeSet<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LastRun {
+    /// `running`, `succeeded`, `failed` or `interrupted`.
+    pub result: String,
+    pub time: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Success {
+    pub time: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+    pub input_digest: String,
+    pub output_digest: String,
+}
+
+impl Origin {
+    pub fn of(plugin: &Plugin) -> Self {
+        Self {
+            name: plugin.name().into(),
+            version: plugin.manifest().version.clone(),
+            source: plugin.source().into(),
+            digest: plugin.digest().into(),
+            identity: plugin.identity(),
+            uninstalls: plugin.world() == crate::plugin::World::Task { uninstalls: true },
+        }
+    }
+}
+
+impl LastRun {
+    pub fn now(result: &str, message: Option<String>) -> Self {
+        Self { result: result.into(), time: crate::text::timestamp(), message }
+    }
+}
+
+impl Success {
+    pub fn now(input: &Value, output: &Value) -> Self {
+        let (input_text, output_text) = (input.to_string(), output.to_string());
+        Self {
+            time: crate::text::timestamp(),
+            input: (input_text.len() <= MOST_INLINE_BYTES).then(|| input.clone()),
+            output: (input_text.len() + output_text.len() <= MOST_INLINE_BYTES).then(|| output.clone()),
+            input_digest: digest::of(input_text),
+            output_digest: digest::of(output_text),
+        }
+    }
+}
+
+impl Kind {
+    pub fn is(&self, target: &Target) -> bool {
+        self.kind == target.kind && names::group_of(&self.api_version) == target.group()
+    }
+
+    pub fn holds(&self, target: &Target) -> bool {
+        self.is(target)
+            && target.namespace.as_ref().is_none_or(|namespace| self.namespaces.contains(namespace))
+            && self.names.as_ref().is_none_or(|names| target.name.as_ref().is_some_and(|name| names.contains(name)))
+    }
+}
+
+/// Adds `more` to a list of kinds, keeping their order.
+pub(super) fn widen(kinds: &mut Vec<Kind>, more: Kind) {
+    let target = Target::kind(&more.api_version, &more.kind, None);
+    let Some(kind) = kinds.iter_mut().find(|kind| kind.is(&target)) else { return kinds.push(more) };
+    kind.api_version = more.api_version;
+    kind.namespaces.extend(more.namespaces);
+    kind.names = kind.names.take().zip(more.names).map(|(ours, theirs)| &ours | &theirs);
+}
+
+/// The name of a release's ConfigMap and of its Lease.
+pub(crate) fn object_name(release: &str) -> String {
+    format!("{RESERVED_NAMES}release.{release}")
+}
+
+pub(crate) fn release_name(object: &Value) -> Option<&str> {
+    object.meta("name").strip_prefix(&object_name(""))
+}
+
+/// The ID that the ApplySet specification derives from the parent.
+pub(super) fn apply_set_id(namespace: &str, release: &str) -> String {
+    let hash = Sha256::digest(format!("{}.{namespace}.ConfigMap.", object_name(release)));
+    format!("applyset-{}-v1", URL_SAFE_NO_PAD.encode(hash))
+}
+
+pub(super) fn target(namespace: &str, release: &str) -> Target {
+    Target::kind("v1", "ConfigMap", Some(namespace)).named(&object_name(release))
+}
+
+impl Record {
+    pub fn new(plugin: Origin, grants: Rules) -> Self {
+        let (kinds, field_managers, last_run) = (Vec::new(), BTreeSet::new(), LastRun::now("running", None));
+        Self { format_version: FORMAT, plugin, grants, kinds, field_managers, last_run, last_success: None }
+    }
+
+    pub async fn read(host: &Gate, release: &str) -> Result<Option<Self>> {
+        let found = host.find(Request::new(Op::Get, target(host.namespace(), release))).await?;
+        found.as_ref().map(Self::from_object).transpose()
+    }
+
+    pub fn from_object(object: &Value) -> Result<Self> {
+        let parsed = serde_json::from_str(object["data"].text(KEY))
+            .map_err(|error| Error::failed(format!("it is damaged: {error}")));
+        parsed.and_then(|document| yaml::versioned(document, "release record", FORMAT)).map_err(|error| {
+            let place = format!(
+                "cannot use the release record in ConfigMap \"{}/{}\"",
+                object.meta("namespace"),
+                object.meta("name")
+            );
+            error.within(place).hint("it was left untouched").with_kind(ErrorKind::Failed)
+        })
+    }
+
+    pub(super) fn to_object(&self, namespace: &str, release: &str) -> Value {
+        let joined = |items: BTreeSet<String>| Vec::from_iter(items).join(",");
+        let group_kind = |kind: &Kind| {
+            format!("{}.{}", kind.kind, names::group_of(&kind.api_version)).trim_end_matches('.').to_owned()
+        };
+        let others = self.kinds.iter().flat_map(|kind| &kind.namespaces).filter(|other| *other != namespace);
+        json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {
+                "name": object_name(release),
+                "namespace": namespace,
+                "labels": {"applyset.kubernetes.io/id": apply_set_id(namespace, release), NAME_LABEL: "true"},
+                "annotations": {
+                    "applyset.kubernetes.io/tooling": "kubehost/v1",
+                    "applyset.kubernetes.io/contains-group-kinds": joined(self.kinds.iter().map(group_kind).collect()),
+                    "applyset.kubernetes.io/additional-namespaces": joined(others.cloned().collect()),
+                },
+            },
+            "data": {KEY: crate::text::json::value_of(self).to_string()},
+        })
+    }
+}

@@ -1,0 +1,235 @@
+//! JSON from untrusted hands, and short ways into Kubernetes objects.
+
+use std::{cell::Cell, fmt, sync::Arc};
+
+use serde::{
+    Deserialize, Serialize,
+    de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Map, Value};
+
+/// Why text was refused.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    TooDeep,
+    TooManyNodes,
+    Duplicate(String),
+    Syntax(String),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooDeep => f.write_str("nested too deeply"),
+            Self::TooManyNodes => f.write_str("too many values"),
+            Self::Duplicate(message) | Self::Syntax(message) => f.write_str(message),
+        }
+    }
+}
+
+/// Parses JSON, and refuses duplicate keys: two readers could disagree on which one counts.
+///
+/// `nodes` bounds the memory of the result, which can be many times that of the text.
+pub(crate) fn parse_strict(text: &str, depth: usize, nodes: usize) -> Result<Value, Refusal> {
+    let (refusal, nodes) = (Cell::new(None), Cell::new(nodes));
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let parsed = Strict { depth, nodes: &nodes, refusal: &refusal }.deserialize(&mut reader);
+    parsed.and_then(|value| reader.end().map(|()| value)).map_err(|error| match refusal.take() {
+        Some(Refusal::Duplicate(_)) => Refusal::Duplicate(error.to_string()),
+        Some(other) => other,
+        None => Refusal::Syntax(error.to_string()),
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Strict<'a> {
+    depth: usize,
+    nodes: &'a Cell<usize>,
+    refusal: &'a Cell<Option<Refusal>>,
+}
+
+impl Strict<'_> {
+    fn refuse<E: de::Error>(self, refusal: Refusal) -> E {
+        let error = E::custom(&refusal);
+        self.refusal.set(Some(refusal));
+        error
+    }
+
+    fn deeper<E: de::Error>(self) -> Result<Self, E> {
+        let depth = self.depth.checked_sub(1).ok_or_else(|| self.refuse(Refusal::TooDeep))?;
+        Ok(Self { depth, ..self })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.nodes.set(self.nodes.get().checked_sub(1).ok_or_else(|| self.refuse(Refusal::TooManyNodes))?);
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let (inner, mut items) = (self.deeper()?, Vec::new());
+        while let Some(item) = access.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let (inner, mut map) = (self.deeper()?, Map::new());
+        while let Some(key) = access.next_key::<String>()? {
+            if map.contains_key(&key) {
+                return Err(self.refuse(Refusal::Duplicate(format!("duplicate key {key:?}"))));
+            }
+            map.insert(key, access.next_value_seed(inner)?);
+        }
+        Ok(Value::Object(map))
+    }
+}
+
+/// JSON text that is passed on unparsed. In a recording it appears as the value that it spells.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct JsonText(pub Arc<str>);
+
+impl JsonText {
+    pub fn parse(&self) -> Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+impl From<&Value> for JsonText {
+    fn from(value: &Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl From<JsonText> for String {
+    fn from(text: JsonText) -> Self {
+        text.0.as_ref().into()
+    }
+}
+
+impl Serialize for JsonText {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.parse().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for JsonText {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self::from(&Value::deserialize(deserializer)?))
+    }
+}
+
+/// Reads that treat a missing or mistyped field as empty.
+pub(crate) trait Fields {
+    fn text(&self, key: &str) -> &str;
+    fn items(&self, key: &str) -> &[Value];
+    /// A string in `metadata`.
+    fn meta(&self, key: &str) -> &str;
+    /// Sets a field of `metadata`.
+    fn set_meta(&mut self, key: &str, value: impl Into<Value>);
+    /// Removes a field of `metadata`.
+    fn take_meta(&mut self, key: &str) -> Option<Value>;
+    /// The object under `key`, made if need be.
+    fn child(&mut self, key: &str) -> &mut Value;
+}
+
+impl Fields for Value {
+    fn text(&self, key: &str) -> &str {
+        self[key].as_str().unwrap_or_default()
+    }
+
+    fn items(&self, key: &str) -> &[Value] {
+        self[key].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn meta(&self, key: &str) -> &str {
+        self["metadata"].text(key)
+    }
+
+    fn set_meta(&mut self, key: &str, value: impl Into<Value>) {
+        self.child("metadata")[key] = value.into();
+    }
+
+    fn take_meta(&mut self, key: &str) -> Option<Value> {
+        self.get_mut("metadata")?.as_object_mut()?.remove(key)
+    }
+
+    fn child(&mut self, key: &str) -> &mut Value {
+        if !self.is_object() {
+            *self = Map::new().into();
+        }
+        if !self[key].is_object() {
+            self[key] = Map::new().into();
+        }
+        &mut self[key]
+    }
+}
+
+/// Serialises one of the host's own types, which have string keys only and so cannot fail.
+pub(crate) fn value_of(value: impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_default()
+}
+
+/// An object's `apiVersion` and `kind`, with only the named fields of its `metadata`.
+pub(crate) fn outline(api_version: &str, kind: &str, object: &Value, fields: &[&str]) -> Value {
+    let kept = fields.iter().filter_map(|key| Some((key.to_string(), object["metadata"].get(key)?.clone())));
+    serde_json::json!({"apiVersion": api_version, "kind": kind, "metadata": kept.collect::<Map<_, _>>()})
+}
+
+/// Whether every field of `part` has the same value in `whole`. Lists must agree item by item.
+pub(crate) fn contains(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, value)| contains(&whole[key], value)),
+        (Value::Array(all), Value::Array(some)) => {
+            all.len() == some.len() && all.iter().zip(some).all(|(whole, part)| contains(whole, part))
+        }
+        _ => whole == part,
+    }
+}
+
+/// Appends one key to a JSON pointer.
+pub(crate) fn pointer_to(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// A JSON pointer as people write it: `spec.cores`.
+pub(crate) fn dotted(pointer: &str) -> String {
+    let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+    keys.collect::<Vec<_>>().join(".")
+}

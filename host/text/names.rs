@@ -1,0 +1,46 @@
+//! What may stand in a request's path.
+//!
+//! The API server decodes `%2F` before it routes, so escaping cannot make a bad name safe: it must be refused.
+
+fn is_dns(text: &str, longest: usize, inner: &[u8]) -> bool {
+    let edge = |byte: &u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    let bytes = text.as_bytes();
+    bytes.len() <= longest
+        && bytes.first().is_some_and(edge)
+        && bytes.last().is_some_and(edge)
+        && bytes.iter().all(|byte| edge(byte) || inner.contains(byte))
+}
+
+/// A namespace, an API version or a plural.
+pub(crate) fn is_dns_label(text: &str) -> bool {
+    is_dns(text, 63, b"-")
+}
+
+pub(crate) fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(|part| is_dns(part, 253, b"-"))
+}
+
+/// The loosest rule that any kind has: RBAC names may hold upper case, `:`, spaces and more.
+pub(crate) fn is_object_name(text: &str) -> bool {
+    !matches!(text, "" | "." | "..")
+        && text.len() <= 253
+        && !text.chars().any(|character| matches!(character, '/' | '%' | '?') || character.is_control())
+}
+
+pub(crate) fn is_kind(text: &str) -> bool {
+    text.len() <= 63
+        && text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+}
+
+pub(crate) fn is_api_version(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((group, version)) => is_dns_subdomain(group) && is_dns_label(version),
+        None => is_dns_label(text),
+    }
+}
+
+/// The group of an `apiVersion`: empty for the core group.
+pub(crate) fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}

@@ -1,0 +1,185 @@
+//! What the tests share.
+
+use std::{ops::Deref, path::Path, sync::{LazyLock, atomic::{AtomicU32, Ordering}}};
+
+pub use serde_json::{Value, json};
+pub use testbed::{Api, ControlPlane, Finished, Options, Running, Shell, crds, eventually, path_of, proxy::{Fault, Proxy}, stand_ins};
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const HOST: &str = env!("CARGO_BIN_EXE_host");
+pub const CANARY: &str = "canary-7c1e5a90d2f4";
+/// Makes the probe keep its run going.
+pub const FOREVER: u64 = 600_000;
+
+/// For tests that keep to a namespace of their own.
+pub static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
+    let plane = ControlPlane::start(Options::default());
+    crds::OTHERS.iter().chain(&[crds::OLM]).for_each(|group| crds::install(&plane.api, group));
+    crds::establish(&plane.api, &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})));
+    plane.collect_garbage();
+    plane
+});
+
+/// The host without any cluster.
+pub fn offline() -> Shell {
+    Shell::new(HOST, concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"))
+}
+
+pub fn host_on(plane: &ControlPlane) -> Shell {
+    offline().env("KUBECONFIG", &plane.kubeconfig)
+}
+
+pub fn test_guest(name: &str) -> String {
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(format!("wasm32-wasip2/guest/{name}.wasm"));
+    assert!(file.exists(), "{} is missing; use `make test`", file.display());
+    file.display().to_string()
+}
+
+/// A namespace, and the host with the probe at hand.
+#[derive(Clone)]
+pub struct Bench {
+    pub host: Shell,
+    pub api: Api,
+    pub ns: String,
+}
+
+impl Deref for Bench {
+    type Target = Shell;
+
+    fn deref(&self) -> &Shell {
+        &self.host
+    }
+}
+
+pub fn bench() -> Bench {
+    bench_on(&SHARED)
+}
+
+pub fn bench_on(plane: &ControlPlane) -> Bench {
+    static NEXT: AtomicU32 = AtomicU32::new(100);
+    let ns = format!("t{}", NEXT.fetch_add(1, Ordering::Relaxed));
+    plane.api.namespace(&ns);
+    let bench = Bench { host: host_on(plane), api: plane.api.clone(), ns };
+    bench.permit(everything());
+    bench
+}
+
+pub fn everything() -> Value {
+    json!({"kube": [{"verbs": ["*"], "group": "*", "kind": "*", "subresource": "*"}], "secret": [{"verbs": ["metadata", "use", "create", "apply", "delete"]}]})
+}
+
+/// Writes a test guest with a manifest as `file`.
+pub fn pack(shell: &Shell, guest: &str, file: &str, permissions: Value) {
+    let input = json!({"type": "object", "additionalProperties": {}, "properties": {"token": {"type": "string", "x-kubehost-secret": true}}});
+    let manifest = json!({"formatVersion": 1, "name": file.trim_end_matches(".wasm"), "version": "1", "input": input, "permissions": permissions});
+    shell.files.write("manifest.json", manifest.to_string());
+    shell.run(&format!("pack {} --manifest manifest.json --out {file}", test_guest(guest))).ok();
+}
+
+/// Writes the input that makes the probe do these calls, and gives its file's name.
+pub fn script(shell: &Shell, calls: Value, strict: bool) -> String {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    shell.files.write(&format!("calls-{}.json", NEXT.fetch_add(1, Ordering::Relaxed)), json!({"calls": calls, "strict": strict}).to_string())
+}
+
+impl Bench {
+    pub fn permit(&self, permissions: Value) {
+        pack(self, "probe", "probe.wasm", permissions);
+    }
+
+    pub fn through(&self, proxy: &Proxy) -> Self {
+        Self { host: self.env("KUBECONFIG", &proxy.kubeconfig), ..self.clone() }
+    }
+
+    /// Any command, in the namespace.
+    pub fn cmd(&self, arguments: &str) -> Finished {
+        self.run(&format!("{arguments} -n {}", self.ns))
+    }
+
+    /// Starts the probe. Its first failing call ends it.
+    pub fn spawn(&self, calls: Value, flags: &str) -> Running {
+        self.start(&format!("run probe.wasm --trust -n {} -f {} {flags}", self.ns, script(self, calls, true)))
+    }
+
+    pub fn probe(&self, calls: Value, flags: &str) -> Finished {
+        self.spawn(calls, flags).finish()
+    }
+
+    /// Runs every call, and gives what each returned.
+    #[track_caller]
+    pub fn results(&self, calls: Value, flags: &str) -> Vec<Value> {
+        self.cmd(&format!("run probe.wasm --trust -o json -f {} {flags}", script(self, calls, false))).json().as_array().unwrap().clone()
+    }
+
+    pub fn path(&self, plural: &str) -> String {
+        format!("/api/v1/namespaces/{}/{plural}", self.ns)
+    }
+
+    pub fn config_map(&self, name: &str, data: Value) -> Value {
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": self.ns}, "data": data})
+    }
+
+    pub fn secret(&self, name: &str, value: &str) -> Value {
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": self.ns}, "data": {"key": base64(value)}})
+    }
+
+    pub fn widget(&self, name: &str, spec: Value) -> Value {
+        json!({"apiVersion": "test.dev/v1", "kind": "Widget", "metadata": {"name": name, "namespace": self.ns}, "spec": spec})
+    }
+
+    /// Calls that apply a ConfigMap of each name.
+    pub fn applies(&self, names: &[&str]) -> Value {
+        names.iter().map(|name| json!(["kube.apply", self.config_map(name, json!({"k": "v"}))])).collect()
+    }
+
+    pub fn config_maps(&self) -> Vec<String> {
+        self.api.names(&self.path("configmaps"))
+    }
+
+    /// Grants a service account only what `host inspect -o rbac` prints, and gives the flag to act as it.
+    pub fn least_rights(&self, plugin_and_input: &str) -> String {
+        let roles = testbed::yaml(&self.cmd(&format!("inspect {plugin_and_input} -o rbac")).ok().stdout);
+        assert!(!json!(roles).to_string().contains('*'));
+        format!("--as {}", self.api.grant(&self.ns, "least", &roles))
+    }
+}
+
+/// The probe's way to name an object.
+pub fn at(object: &Value) -> Value {
+    json!([object["apiVersion"], object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]])
+}
+
+pub fn base64(text: &str) -> String {
+    base64::Engine::encode(&base64::engine::general_purpose::STANDARD, text)
+}
+
+#[track_caller]
+pub fn assert_no_canary(text: &str) {
+    assert!(!text.contains(CANARY) && !text.contains(&base64(CANARY)[..24]), "the canary leaked:\n{text}");
+}
+
+pub fn example(name: &str) -> String {
+    format!("{ROOT}/examples/{name}")
+}
+
+/// A control plane as OpenShift starts out, with stand-ins that answer at once.
+pub fn openshift(olm: bool) -> (stand_ins::StandIns, ControlPlane) {
+    let plane = ControlPlane::start(Options::default());
+    stand_ins::prepare_openshift(&plane.api);
+    (stand_ins::start(&plane.api, std::time::Duration::from_millis(30), olm), plane)
+}
+
+pub fn node(name: &str, fields: Value) -> Value {
+    let mut node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"nova.openstack.cloud.sap/virt-driver": ""}}});
+    json_patch::merge(&mut node, &fields);
+    node
+}
+
+/// Registers a webhook for one resource in one namespace.
+pub fn register_webhook(bench: &Bench, client_config: &Value, resource: &str) -> Value {
+    json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": bench.ns}, "webhooks": [{
+        "name": "hook.test.dev", "clientConfig": client_config, "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": bench.ns}},
+        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}],
+    }]})
+}

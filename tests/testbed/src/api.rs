@@ -1,0 +1,118 @@
+//! A plain JSON client, independent of the host's own cluster layer.
+
+use http_body_util::BodyExt;
+use serde_json::{Value, json};
+
+use crate::RUNTIME;
+
+#[derive(Clone)]
+pub struct Api(pub(crate) kube::Client);
+
+/// The path of an object, or of its collection if it has no name.
+pub fn path_of(object: &Value) -> String {
+    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let part = |key: &str, prefix: &str| {
+        object["metadata"][key].as_str().map(|text| format!("/{prefix}{text}")).unwrap_or_default()
+    };
+    let root = if version.contains('/') { "apis" } else { "api" };
+    format!("/{root}/{version}{}/{kind}s{}", part("namespace", "namespaces/"), part("name", ""))
+}
+
+impl Api {
+    /// Gives status 0 if the server cannot be reached.
+    pub fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> (u16, Value) {
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("content-type", content_type)
+            .body(body.into())
+            .unwrap();
+        let exchange = async {
+            let (head, body) = self.0.send(request).await.ok()?.into_parts();
+            Some((
+                head.status.as_u16(),
+                serde_json::from_slice(&body.collect().await.ok()?.to_bytes()).unwrap_or_default(),
+            ))
+        };
+        RUNTIME.block_on(exchange).unwrap_or_default()
+    }
+
+    #[track_caller]
+    fn must(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
+        let (code, reply) = self.request(method, path, content_type, body);
+        assert!((200..300).contains(&code), "{method} {path}: {code} {reply}");
+        reply
+    }
+
+    /// `null` if it is absent.
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        match self.request("GET", path, "application/json", &Value::Null) {
+            (200, object) => object,
+            (404, _) => Value::Null,
+            other => panic!("GET {path}: {other:?}"),
+        }
+    }
+
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        self.get(path)["items"].as_array().cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn names(&self, path: &str) -> Vec<String> {
+        self.list(path).iter().map(|object| object["metadata"]["name"].as_str().unwrap().into()).collect()
+    }
+
+    /// Applies as the field manager `admin`, by force, and then sets the object's status if it has one.
+    #[track_caller]
+    pub fn apply(&self, object: &Value) -> Value {
+        let apply = |part: &str| {
+            self.must(
+                "PATCH",
+                &format!("{}{part}?fieldManager=admin&force=true", path_of(object)),
+                "application/apply-patch+yaml",
+                object,
+            )
+        };
+        let applied = apply("");
+        if object.get("status").is_some() { apply("/status") } else { applied }
+    }
+
+    #[track_caller]
+    pub fn patch(&self, path: &str, patch: Value) -> Value {
+        self.must("PATCH", &format!("{path}?fieldManager=admin"), "application/merge-patch+json", &patch)
+    }
+
+    #[track_caller]
+    pub fn delete(&self, path: &str) {
+        self.must("DELETE", path, "application/json", &Value::Null);
+    }
+
+    pub fn namespace(&self, name: &str) {
+        self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+    }
+
+    /// Applies these Roles and ClusterRoles, and binds them to a service account in `namespace`. Gives its user name.
+    pub fn grant(&self, namespace: &str, account: &str, roles: &[Value]) -> String {
+        let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": namespace});
+        for role in roles {
+            role["metadata"]["namespace"].as_str().into_iter().for_each(|namespace| self.namespace(namespace));
+            self.apply(role);
+            let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": role["kind"], "name": role["metadata"]["name"]});
+            let kind = format!("{}Binding", role["kind"].as_str().unwrap());
+            self.apply(&json!({"apiVersion": role["apiVersion"], "kind": kind, "metadata": role["metadata"], "roleRef": reference, "subjects": [subject]}));
+        }
+        let user = format!("system:serviceaccount:{namespace}:{account}");
+        for role in roles {
+            let rule = &role["rules"][0];
+            let attributes = json!({"namespace": role["metadata"]["namespace"], "verb": rule["verbs"][0], "group": rule["apiGroups"][0], "resource": rule["resources"][0], "name": rule["resourceNames"][0]});
+            let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {"user": user, "resourceAttributes": attributes}});
+            crate::eventually("RBAC takes effect", || {
+                self.must("POST", &path_of(&review), "application/json", &review)["status"]["allowed"] == true
+            });
+        }
+        user
+    }
+}

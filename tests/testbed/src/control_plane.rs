@@ -1,0 +1,135 @@
+//! A real kube-apiserver and etcd on loopback.
+
+use std::{path::Path, sync::Mutex};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
+
+use crate::{Api, Daemon, RUNTIME, Scratch, eventually, free_port};
+
+const TOKENS: &str = "admin-token,admin,1,system:masters\nuser-token,user,2,system:masters\n";
+/// The tests' own requests go as `admin`, and those of the host as `user`.
+const AUDIT_POLICY: &str = "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, users: [user, admin]}]}";
+
+#[derive(Default)]
+pub struct Options {
+    /// Further flags for the API server.
+    pub flags: &'static [&'static str],
+}
+
+pub struct ControlPlane {
+    pub api: Api,
+    /// For the host.
+    pub kubeconfig: String,
+    pub(crate) url: String,
+    pub(crate) certificate: String,
+    server_command: Vec<String>,
+    server: Mutex<Option<Daemon>>,
+    others: Mutex<Vec<Daemon>>,
+    pub(crate) scratch: Scratch,
+}
+
+pub(crate) fn kubeconfig(url: &str, certificate: &str, token: &str) -> String {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "test", "cluster": {"server": url, "certificate-authority-data": STANDARD.encode(certificate)}}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "current-context": "test",
+    })
+    .to_string()
+}
+
+pub(crate) fn client(kubeconfig: &str) -> kube::Client {
+    RUNTIME.block_on(async {
+        let kubeconfig = kube::config::Kubeconfig::from_yaml(kubeconfig).unwrap();
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+        (config.default_retry, config.proxy_url) = (false, None);
+        config.try_into().unwrap()
+    })
+}
+
+impl ControlPlane {
+    pub fn start(options: Options) -> Self {
+        let (scratch, (certificate, key)) = (Scratch::default(), crate::certificate());
+        let [etcd, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let (port, key) = (free_port(), scratch.write("server.key", key));
+        let store = format!(
+            "etcd --data-dir={} --listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls={peer} \
+             --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}",
+            scratch.path("etcd"),
+        );
+        let server = format!(
+            "kube-apiserver --etcd-servers={etcd} --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
+             --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/24 --authorization-mode=RBAC \
+             --tls-cert-file={} --tls-private-key-file={key} --token-auth-file={} --service-account-issuer=https://127.0.0.1 \
+             --service-account-key-file={key} --service-account-signing-key-file={key} --audit-policy-file={} --audit-log-path={} \
+             --enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            scratch.write("server.crt", &certificate),
+            scratch.write("tokens.csv", TOKENS),
+            scratch.write("audit.yaml", AUDIT_POLICY),
+            scratch.path("audit.log"),
+        );
+        let url = format!("https://127.0.0.1:{port}");
+        let plane = Self {
+            api: Api(client(&kubeconfig(&url, &certificate, "admin-token"))),
+            kubeconfig: scratch.write("kubeconfig", kubeconfig(&url, &certificate, "user-token")),
+            server_command: server.split_whitespace().chain(options.flags.iter().copied()).map(String::from).collect(),
+            server: Mutex::default(),
+            others: Mutex::new(vec![Daemon::start(Path::new(&scratch.path("log")), store.split_whitespace())]),
+            url,
+            certificate,
+            scratch,
+        };
+        plane.start_server();
+        plane
+    }
+
+    pub fn start_server(&self) {
+        *self.server.lock().unwrap() = Some(Daemon::start(Path::new(&self.scratch.path("log")), &self.server_command));
+        eventually("the API server is ready", || {
+            assert!(
+                !self.scratch.read("log").contains(": not found"),
+                "etcd and kube-apiserver must be on PATH; use `make test`"
+            );
+            ["/readyz", "/api/v1/namespaces/default"]
+                .iter()
+                .all(|path| self.api.request("GET", path, "application/json", &Value::Null).0 == 200)
+        });
+    }
+
+    pub fn kill_server(&self) {
+        self.server.lock().unwrap().take();
+    }
+
+    /// Starts the real garbage collector. Install CRDs first, or it takes 20 seconds to notice them.
+    pub fn collect_garbage(&self) {
+        let config = self.scratch.write("collector", kubeconfig(&self.url, &self.certificate, "admin-token"));
+        let command = format!(
+            "kube-controller-manager --kubeconfig={config} --controllers=garbagecollector,namespace --leader-elect=false --secure-port=0"
+        );
+        self.others
+            .lock()
+            .unwrap()
+            .push(Daemon::start(Path::new(&self.scratch.path("log")), command.split_whitespace()));
+    }
+
+    /// A kubeconfig with another token.
+    pub fn kubeconfig_with(&self, token: &str) -> String {
+        self.scratch.write(&format!("kubeconfig-{}", free_port()), kubeconfig(&self.url, &self.certificate, token))
+    }
+
+    /// The server's own log of requests, in the order received: `USER VERB PATH`.
+    pub fn audit(&self) -> Vec<String> {
+        let log = self.scratch.read("audit.log");
+        let mut events: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        events.sort_by_key(|event| event["requestReceivedTimestamp"].to_string());
+        let line = |event: &Value| {
+            [&event["user"]["username"], &event["verb"], &event["requestURI"]]
+                .map(|part| part.as_str().unwrap())
+                .join(" ")
+        };
+        events.iter().map(line).collect()
+    }
+}

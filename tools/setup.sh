@@ -1,0 +1,66 @@
+#!/bin/sh
+# Makes sure that the tools of the named groups are there. Tools on PATH or in KUBEBUILDER_ASSETS are used as they
+# are; others are installed, pinned, under .tools/. The Makefile puts those folders on PATH.
+set -eu
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+
+have() {
+    for program in "$@"; do command -v "$program" >/dev/null || return 1; done
+}
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+from_conda() {
+    folder=$tools/$1
+    shift
+    for installer in micromamba mamba conda; do
+        if have $installer; then
+            $installer create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+            return
+        fi
+    done
+    fail "install micromamba, mamba or conda, or put the programs of these conda-forge packages on PATH: $*"
+}
+
+for group in "$@"; do
+    case $group in
+    rust)
+        have cargo || fail "install Rust 1.95 or later, with rustup"
+        [ -d "$(rustc --target wasm32-wasip2 --print target-libdir)" ] || rustup target add wasm32-wasip2
+        ;;
+    cluster)
+        have etcd kube-apiserver kube-controller-manager kubectl ||
+            from_conda kube kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
+        ;;
+    registry)
+        have cosign oras || from_conda oci 'cosign=3.*' 'oras=1.*'
+        if ! have docker-registry; then
+            have apt-get || fail "put the Distribution registry on PATH under the name docker-registry"
+            mkdir -p "$tools/registry"
+            (
+                cd "$tools/registry"
+                apt-get download docker-registry || { apt-get update && apt-get download docker-registry; }
+                dpkg --extract docker-registry*.deb .
+            )
+        fi
+        ;;
+    languages)
+        have python3 npm || fail "install Python 3.10 or later, and Node.js 20 or later with npm"
+        if ! have componentize-py ruff mypy; then
+            python3 -m venv "$tools/python"
+            "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==RUFF mypy==MYPY
+        fi
+        if ! have jco eslint tsc; then
+            mkdir -p "$tools/node"
+            cp guests/sdk/js/package.json "$tools/node"
+            npm install --prefix "$tools/node" --no-package-lock --no-audit --no-fund
+        fi
+        ;;
+    deny) have cargo-deny || from_conda deny cargo-deny ;;
+    *) fail "no group of tools is called $group" ;;
+    esac
+done

@@ -58,8 +58,17 @@ fn replay(api: &Api, event: &Value) {
         return;
     }
     json_patch::merge(&mut object, &json!({"metadata": {"generation": null, "deletionTimestamp": null}}));
-    for condition in object.pointer_mut("/status/conditions").and_then(Value::as_array_mut).into_iter().flatten().filter(|_| event["object"]["kind"] == "OperatorGroup") {
-        json_patch::merge(condition, &json!({"lastTransitionTime": "2026-01-01T00:00:00Z", "reason": "Recorded", "message": ""}));
+    for condition in object
+        .pointer_mut("/status/conditions")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter(|_| event["object"]["kind"] == "OperatorGroup")
+    {
+        json_patch::merge(
+            condition,
+            &json!({"lastTransitionTime": "2026-01-01T00:00:00Z", "reason": "Recorded", "message": ""}),
+        );
     }
     if event["event"] == "DELETED" {
         return api.delete(&path_of(&object));
@@ -70,14 +79,19 @@ fn replay(api: &Api, event: &Value) {
 
 #[test]
 fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
-    let folder = std::env::var("KUBEHOST_TEST_OLM_TRACES").expect("KUBEHOST_TEST_OLM_TRACES names the folder of traces");
+    let folder =
+        std::env::var("KUBEHOST_TEST_OLM_TRACES").expect("KUBEHOST_TEST_OLM_TRACES names the folder of traces");
     for file in std::fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()) {
-        assert!(file.strip_suffix(".jsonl").is_none_or(|trace| ENDINGS.iter().any(|(name, ..)| *name == trace)), "{file} has no ending");
+        assert!(
+            file.strip_suffix(".jsonl").is_none_or(|trace| ENDINGS.iter().any(|(name, ..)| *name == trace)),
+            "{file} has no ending"
+        );
     }
     let plane = ControlPlane::start(Options::default());
     [crds::OLM, crds::HYPER_CONVERGED].iter().for_each(|group| crds::install(&plane.api, group));
     let _stand_ins = stand_ins::start(&plane.api, Duration::from_millis(100), false);
-    let host = Shell::new(env!("CARGO_BIN_EXE_host"), concat!(env!("CARGO_TARGET_TMPDIR"), "/cache")).env("KUBECONFIG", &plane.kubeconfig);
+    let host = Shell::new(env!("CARGO_BIN_EXE_host"), concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"))
+        .env("KUBECONFIG", &plane.kubeconfig);
 
     for (index, (trace, last, code, text)) in ENDINGS.iter().enumerate() {
         println!("{trace} to line {last}");
@@ -85,16 +99,35 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
         let lines = std::fs::read_to_string(format!("{folder}/{trace}.jsonl")).unwrap();
         let lines = lines.replace("openshift-cnv", &namespace).replace("openshift-operators", &namespace);
         let events: Vec<Value> = lines.lines().take(last + 1).map(|line| serde_json::from_str(line).unwrap()).collect();
-        let of_kind = |kind: &'static str| events.iter().map(|event| &event["object"]).filter(move |object| object["kind"] == kind);
-        let package = of_kind("Subscription").rfind(|object| object["metadata"]["name"] != "neighbour").unwrap()["spec"]["name"].as_str().unwrap();
-        let targets = if of_kind("OperatorGroup").next_back().unwrap()["spec"]["targetNamespaces"].is_null() { "[]" } else { &namespace };
-        let run = format!("run virtualization --name {namespace} --set operatorNamespace={namespace} --set package={package} --set targetNamespaces={targets}");
+        let of_kind = |kind: &'static str| {
+            events.iter().map(|event| &event["object"]).filter(move |object| object["kind"] == kind)
+        };
+        let package =
+            of_kind("Subscription").rfind(|object| object["metadata"]["name"] != "neighbour").unwrap()["spec"]["name"]
+                .as_str()
+                .unwrap();
+        let targets = if of_kind("OperatorGroup").next_back().unwrap()["spec"]["targetNamespaces"].is_null() {
+            "[]"
+        } else {
+            &namespace
+        };
+        let run = format!(
+            "run virtualization --name {namespace} --set operatorNamespace={namespace} --set package={package} --set targetNamespaces={targets}"
+        );
 
         // A run that ends in success follows the trace live, from the last point at which it could not yet end or fail.
-        let is_barrier = |event: &Value| event["object"]["kind"] == "OperatorGroup" || event["object"]["status"]["phase"] == "Succeeded";
-        let subscribed = events.iter().rposition(|event| event["event"] == "ADDED" && event["object"]["spec"]["name"] == package).unwrap();
+        let is_barrier = |event: &Value| {
+            event["object"]["kind"] == "OperatorGroup" || event["object"]["status"]["phase"] == "Succeeded"
+        };
+        let subscribed = events
+            .iter()
+            .rposition(|event| event["event"] == "ADDED" && event["object"]["spec"]["name"] == package)
+            .unwrap();
         let barrier = events[..*last].iter().rposition(is_barrier).map_or(0, |barrier| barrier + 4);
-        let is_live = *code == 0 && events[*last]["object"]["status"]["phase"] == "Succeeded" && barrier < *last && *trace != "09-upgrade";
+        let is_live = *code == 0
+            && events[*last]["object"]["status"]["phase"] == "Succeeded"
+            && barrier < *last
+            && *trace != "09-upgrade";
         let start = if is_live { barrier.max(subscribed + 1) } else { events.len() };
         events[..start].iter().for_each(|event| replay(&plane.api, event));
         let mut running = host.start(&format!("{run} --set waitTimeout={}", if *code == 4 { "100ms" } else { "60s" }));
@@ -104,6 +137,9 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
             replay(&plane.api, event);
         }
         running.finish().expect(*code, &[text]);
-        assert!(!plane.audit().iter().any(|line| line.starts_with("user patch") && line.contains("operators.coreos.com")), "it wrote to OLM");
+        assert!(
+            !plane.audit().iter().any(|line| line.starts_with("user patch") && line.contains("operators.coreos.com")),
+            "it wrote to OLM"
+        );
     }
 }

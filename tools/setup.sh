@@ -52,7 +52,7 @@ for group in "$@"; do
         have python3 npm || fail "install Python 3.10 or later, and Node.js 20 or later with npm"
         if ! have componentize-py ruff mypy; then
             python3 -m venv "$tools/python"
-            "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==RUFF mypy==MYPY
+            "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==0.17.8 mypy==2.5.0
         fi
         if ! have jco eslint tsc; then
             mkdir -p "$tools/node"

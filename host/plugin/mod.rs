@@ -99,6 +99,14 @@ impl Plugin {
         &self.contents.digest
     }
 
+    /// Validates an input against the plugin's schema, without running it.
+    ///
+    /// # Errors
+    /// With each field that does not fit.
+    pub fn check_input(&self, input: &crate::Input) -> Result<()> {
+        input.prepare(self.manifest().schema()).map(drop)
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         &self.contents.bytes
     }

@@ -42,7 +42,9 @@ impl Case {
             (Err(error), Some(text)) => return Err(error.hint(format!("the case expects an error that says: {text}"))),
             (Err(error), None) => return Err(error),
             (Ok(_), Some(text)) => {
-                return Err(Error::failed(format!("the plugin succeeded; the case expects an error that says: {text}")));
+                return Err(Error::failed(format!(
+                    "the plugin succeeded; the case expects an error that says: {text}"
+                )));
             }
             (Ok(Returned { output, files }), None) => {
                 if let Some(expected) = expect.output.as_ref().filter(|expected| !fits(&output, expected)) {

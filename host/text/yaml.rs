@@ -103,7 +103,7 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> Error {
     } else if lower.contains("depth") || lower.contains("recursion") {
         "nested more than 64 levels deep"
     } else if lower.contains("budget") || lower.contains("too large") {
-        "holds too many values"
+        "it holds too many values, or its aliases expand too far"
     } else if matches!(error.without_snippet(), serde_saphyr::Error::ExternalMessage { .. }) {
         // The scanner's messages describe syntax only.
         return Error::usage(format!("not valid YAML: {message}"));

@@ -11,7 +11,10 @@ fn the_committed_plugins_are_current_and_small() {
     for name in BUNDLED {
         let hash = offline().program("sh").run(&format!("{ROOT}/tools/guest-sources.sh {name}")).ok().stdout;
         let bytes = std::fs::read(format!("{ROOT}/guests/{name}.wasm")).unwrap();
-        assert!(hash.len() == 64 && bytes.ends_with(hash.as_bytes()), "{name}.wasm is older than its sources; run `make guests`");
+        assert!(
+            hash.len() == 64 && bytes.ends_with(hash.as_bytes()),
+            "{name}.wasm is older than its sources; run `make guests`"
+        );
         assert!(bytes.len() < 500_000, "{name}.wasm has {} bytes", bytes.len());
     }
 }
@@ -66,7 +69,8 @@ fn a_missing_or_broken_cluster_is_named_without_its_credentials() {
     host.run("run servicemesh --kubeconfig closed").expect(1, &["cannot reach the API server at 127.0.0.1", "refused"]);
     host.files.write("broken", format!("users: [{{name: a, user: {{token: {CANARY}}}\n"));
     assert_no_canary(&host.run("run servicemesh --kubeconfig broken").expect(2, &["malformed"]).stderr);
-    host.run(&format!("run servicemesh --kubeconfig {}", SHARED.kubeconfig_with("wrong"))).expect(1, &["Unauthorized", "log in again"]);
+    host.run(&format!("run servicemesh --kubeconfig {}", SHARED.kubeconfig_with("wrong")))
+        .expect(1, &["Unauthorized", "log in again"]);
 }
 
 #[test]
@@ -75,9 +79,16 @@ fn kubeconfig_lists_contexts_and_exec_credentials_work_as_in_kubectl() {
     let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "user-token"}});
     let exec = json!({"apiVersion": credential["apiVersion"], "command": "echo", "args": [credential.to_string()], "interactiveMode": "Never"});
     let context = json!({"name": "mine", "context": {"cluster": "test", "user": "exec", "namespace": bench.ns}});
-    let extra = bench.files.write("extra", json!({"users": [{"name": "exec", "user": {"exec": exec}}], "contexts": [context]}).to_string());
+    let extra = bench.files.write(
+        "extra",
+        json!({"users": [{"name": "exec", "user": {"exec": exec}}], "contexts": [context]}).to_string(),
+    );
     let host = bench.env("KUBECONFIG", &format!("missing:{}:{extra}", SHARED.kubeconfig));
-    let calls = script(&host, json!([["kube.apply", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}]]), true);
+    let calls = script(
+        &host,
+        json!([["kube.apply", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}]]),
+        true,
+    );
     host.run(&format!("run probe.wasm --trust --context mine -f {calls}")).ok();
     assert_eq!(bench.config_maps(), ["a", "kubehost.release.probe"]);
     host.run("list --as someone --as-group system:masters").ok();
@@ -99,7 +110,8 @@ fn a_damaged_contended_or_impossible_cache_costs_only_a_recompile() {
     let run = format!("run powervs-machines -f {} --set clusterID=demo", example("inputs/install-config.yaml"));
     let together: Vec<_> = (0..3).map(|_| host.start(&run)).collect();
     let outputs: Vec<_> = together.into_iter().map(|running| running.finish().ok().stdout).collect();
-    let files: Vec<_> = std::fs::read_dir(host.files.path("cache/compiled")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let files: Vec<_> =
+        std::fs::read_dir(host.files.path("cache/compiled")).unwrap().map(|entry| entry.unwrap().path()).collect();
     let [file] = &files[..] else { panic!("{files:?}") };
     let intact = std::fs::read(file).unwrap();
     let mut flipped = intact.clone();
@@ -123,7 +135,13 @@ fn a_pipe_gets_plain_lines_and_api_warnings() {
     let bench = bench();
     let endpoints = json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "old"}});
     let calls = json!([["report.begin-step", "Work"], ["kube.apply", endpoints], ["print", "hello"]]);
-    let texts = ["start: Work\n", "warning: the API server says: v1 Endpoints is deprecated", "  | hello\n", "done: Work", "debug: plugin: apply Endpoints"];
+    let texts = [
+        "start: Work\n",
+        "warning: the API server says: v1 Endpoints is deprecated",
+        "  | hello\n",
+        "done: Work",
+        "debug: plugin: apply Endpoints",
+    ];
     let finished = bench.probe(calls, "-v -o yaml").expect(0, &texts);
     assert!(!finished.stderr.contains('\x1b') && finished.stdout.starts_with("- ok:"));
 }
@@ -138,17 +156,24 @@ pub fn on_terminal(bench: &Bench, arguments: &str, keys: &str) -> Finished {
 #[test]
 fn a_terminal_gets_a_spinner_with_what_the_wait_last_saw() {
     let bench = bench();
-    let calls = script(&bench, json!([["report.begin-step", "Work"], ["wait.exists", ["v1", "ConfigMap", null, "x"], {"timeout": "1500ms"}]]), false);
+    let calls = script(
+        &bench,
+        json!([["report.begin-step", "Work"], ["wait.exists", ["v1", "ConfigMap", null, "x"], {"timeout": "1500ms"}]]),
+        false,
+    );
     let run = format!("run probe.wasm --trust -f {calls}");
     on_terminal(&bench, &run, "").expect(0, &["\x1b[32m✓", "1s", "it does not exist", "\x1b[2K"]);
-    let plain = on_terminal(&Bench { host: bench.env("NO_COLOR", "1"), ..bench.clone() }, &run, "").expect(0, &["✓ Work"]);
+    let plain =
+        on_terminal(&Bench { host: bench.env("NO_COLOR", "1"), ..bench.clone() }, &run, "").expect(0, &["✓ Work"]);
     assert!(!plain.stdout.contains("\x1b[3"));
 }
 
 #[test]
 fn a_signal_stops_a_wait_or_a_loop_and_says_how_to_continue() {
     let bench = bench();
-    for (signal, code, last) in [(2, 130, json!(["wait.exists", ["v1", "ConfigMap", null, "x"]])), (15, 143, json!(["spin"]))] {
+    for (signal, code, last) in
+        [(2, 130, json!(["wait.exists", ["v1", "ConfigMap", null, "x"]])), (15, 143, json!(["spin"]))]
+    {
         let mut running = bench.spawn(json!([bench.applies(&["a"])[0], ["print", "ready"], last]), "");
         running.until_it_says("ready");
         running.signaller(signal)();

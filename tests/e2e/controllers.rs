@@ -17,7 +17,9 @@ fn bad_keys_hold_up_no_others_and_no_key_runs_twice_at_once() {
     }
     let mut running = start(&bench, "10m", "--limit compute=10m");
     for name in ["a", "b"] {
-        eventually("it counts up", || bench.api.get(&bench.path(&format!("configmaps/{name}")))["data"]["count"] == "5");
+        eventually("it counts up", || {
+            bench.api.get(&bench.path(&format!("configmaps/{name}")))["data"]["count"] == "5"
+        });
     }
     running.until_it_says("the plugin crashed");
     running.signaller(15)();
@@ -39,7 +41,8 @@ fn a_key_comes_again_for_an_owned_object_a_requeue_and_a_resync() {
     eventually("a requeue", || runs(&running, "again") >= 3);
     assert_eq!(runs(&running, "owner"), 1);
     let mut widget = bench.widget("owned", json!({}));
-    widget["metadata"]["ownerReferences"] = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}]);
+    widget["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}]);
     bench.api.apply(&widget);
     eventually("its owner", || runs(&running, "owner") == 2);
     let resyncing = start(&bench, "1s", "");

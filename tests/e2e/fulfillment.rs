@@ -5,7 +5,8 @@ use crate::support::*;
 const RUN: &str = "run fulfillment -f record.json -o json";
 
 pub fn write_record(bench: &Bench, changes: Value) {
-    let mut record: Value = serde_json::from_slice(&std::fs::read(example("inputs/compute-instance.json")).unwrap()).unwrap();
+    let mut record: Value =
+        serde_json::from_slice(&std::fs::read(example("inputs/compute-instance.json")).unwrap()).unwrap();
     record["spec"]["user_data"] = CANARY.into();
     json_patch::merge(&mut record, &changes);
     bench.files.write("record.json", record.to_string());
@@ -30,15 +31,31 @@ fn a_record_is_created_updated_and_deleted_with_its_own_output_as_input() {
     let bytes = [CANARY.as_bytes(), b"\r\n\xff\0"].concat();
     bench.files.write("data", &bytes);
     let mut record = run(&bench, &format!("--secret spec.user_data=@data {least}")).json();
-    assert_eq!((&record["@type"], &record["status"]["hub"], &record["metadata"]["finalizers"]), (&json!("kept"), &json!("h"), &json!(["fulfillment-controller"])));
-    assert_eq!((&record["spec"]["user_data"], &record["status"]["state"]), (&json!({"$secret": "/spec/user_data"}), &json!("COMPUTE_INSTANCE_STATE_STARTING")));
+    assert_eq!(
+        (&record["@type"], &record["status"]["hub"], &record["metadata"]["finalizers"]),
+        (&json!("kept"), &json!("h"), &json!(["fulfillment-controller"]))
+    );
+    assert_eq!(
+        (&record["spec"]["user_data"], &record["status"]["state"]),
+        (&json!({"$secret": "/spec/user_data"}), &json!("COMPUTE_INSTANCE_STATE_STARTING"))
+    );
     assert_eq!(record["status"]["conditions"].as_array().unwrap().len(), 6);
 
     let (instance, secret_path) = (instances(&bench).remove(0), bench.path("secrets/web-1-user-data"));
     let (secret, metadata) = (bench.api.get(&secret_path), &instance["metadata"]);
-    assert_eq!(base64::Engine::decode(&base64::engine::general_purpose::STANDARD, secret["data"]["userdata"].as_str().unwrap()).unwrap(), bytes);
+    assert_eq!(
+        base64::Engine::decode(
+            &base64::engine::general_purpose::STANDARD,
+            secret["data"]["userdata"].as_str().unwrap()
+        )
+        .unwrap(),
+        bytes
+    );
     let owner = json!({"apiVersion": instance["apiVersion"], "kind": "ComputeInstance", "name": metadata["name"], "uid": metadata["uid"]});
-    assert_eq!((&secret["metadata"]["ownerReferences"], &secret["metadata"]["labels"]), (&json!([owner]), &metadata["labels"]));
+    assert_eq!(
+        (&secret["metadata"]["ownerReferences"], &secret["metadata"]["labels"]),
+        (&json!([owner]), &metadata["labels"])
+    );
     assert_eq!(metadata["annotations"], json!({"osac.openshift.io/tenant": "blue"}));
 
     run(&bench, "").expect(0, &["left as it was"]);
@@ -48,15 +65,28 @@ fn a_record_is_created_updated_and_deleted_with_its_own_output_as_input() {
         run(&bench, &format!("--prune {least}")).json()
     };
     let unchanged = again(json!({}));
-    assert_eq!((unchanged.to_string(), instances(&bench), bench.api.get(&secret_path)), (bench.files.read("record.json"), vec![instance.clone()], secret));
+    assert_eq!(
+        (unchanged.to_string(), instances(&bench), bench.api.get(&secret_path)),
+        (bench.files.read("record.json"), vec![instance.clone()], secret)
+    );
     again(json!({"spec": {"run_strategy": "Halted", "ssh_public_key": null}}));
     let spec = instances(&bench)[0]["spec"].take();
     assert!(spec["runStrategy"] == "Halted" && spec.get("sshKey").is_none());
 
     bench.api.patch(&path_of(&instance), json!({"metadata": {"finalizers": ["test.dev/hold"]}}));
-    let deletions = || bench.files.read("audit").lines().filter(|line| line.contains("ComputeInstance") && line.contains(r#""verb":"delete""#)).count();
+    let deletions = || {
+        bench
+            .files
+            .read("audit")
+            .lines()
+            .filter(|line| line.contains("ComputeInstance") && line.contains(r#""verb":"delete""#))
+            .count()
+    };
     for _ in 0..2 {
-        assert_eq!(again(json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}))["metadata"]["finalizers"], json!(["fulfillment-controller"]));
+        assert_eq!(
+            again(json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}))["metadata"]["finalizers"],
+            json!(["fulfillment-controller"])
+        );
         assert_eq!(deletions(), 1);
     }
     bench.api.patch(&path_of(&instance), json!({"metadata": {"finalizers": null}}));
@@ -69,7 +99,10 @@ fn a_record_is_created_updated_and_deleted_with_its_own_output_as_input() {
 fn failures_are_told_in_the_records_own_names_and_leak_nothing() {
     let bench = bench();
     for (changes, text) in [
-        (json!({"spec": {"boot_disk": null, "memory_gib": null}}), "spec.boot_disk is required\n  spec.memory_gib is required"),
+        (
+            json!({"spec": {"boot_disk": null, "memory_gib": null}}),
+            "spec.boot_disk is required\n  spec.memory_gib is required",
+        ),
         (json!({"spec": {"subnet": "a"}}), "cannot hold spec.subnet"),
         (json!({"spec": {"user_data": [CANARY]}}), "must be a string"),
         (json!({"spec": {"user_data": {"$secret": ""}}}), "give the user data again"),
@@ -86,7 +119,10 @@ fn failures_are_told_in_the_records_own_names_and_leak_nothing() {
     bench.api.delete(&path_of(&foreign));
     let (_server, client_config) = testbed::proxy::webhook(|secret| Some(secret.to_string()));
     let webhook = bench.api.apply(&register_webhook(&bench, &client_config, "secrets"));
-    eventually("the webhook is in force", || bench.api.request("POST", &bench.path("secrets?dryRun=All"), "application/json", &bench.secret("x", "")).0 == 400);
+    eventually("the webhook is in force", || {
+        bench.api.request("POST", &bench.path("secrets?dryRun=All"), "application/json", &bench.secret("x", "")).0
+            == 400
+    });
     run(&bench, "").expect(1, &["cannot create Secret", "withheld"]);
     bench.api.delete(&path_of(&webhook));
 
@@ -95,15 +131,21 @@ fn failures_are_told_in_the_records_own_names_and_leak_nothing() {
     run(&bench, "").expect(2, &["spec.memoryGib cannot be changed"]);
     assert_eq!(instances(&bench), before);
     write_record(&bench, json!({"metadata": {"deletion_timestamp": "2026-01-01T00:00:00Z"}}));
-    let proxy = Proxy::start(&SHARED, |line| if line.contains("computeinstances") { Fault::Refuse(400) } else { Fault::None });
-    assert_eq!(run(&bench.through(&proxy), "").expect(1, &["cannot list ComputeInstance"]).stdout, "", "a failed lookup keeps the finalizer");
+    let proxy =
+        Proxy::start(&SHARED, |line| if line.contains("computeinstances") { Fault::Refuse(400) } else { Fault::None });
+    assert_eq!(
+        run(&bench.through(&proxy), "").expect(1, &["cannot list ComputeInstance"]).stdout,
+        "",
+        "a failed lookup keeps the finalizer"
+    );
 }
 
 #[test]
 fn eight_runs_at_once_leave_one_instance_whatever_their_names() {
     let bench = bench();
     write_record(&bench, json!({}));
-    let runs: Vec<_> = (0..8).map(|index| bench.start(&format!("{RUN} -n {} --name run-{}", bench.ns, index / 2))).collect();
+    let runs: Vec<_> =
+        (0..8).map(|index| bench.start(&format!("{RUN} -n {} --name run-{}", bench.ns, index / 2))).collect();
     runs.into_iter().for_each(|running| drop(running.finish().ok()));
     assert_eq!(instances(&bench).len(), 1);
 }
@@ -114,7 +156,10 @@ fn a_create_whose_reply_is_lost_is_not_repeated() {
     let proxy = Proxy::start(&SHARED, |line| if line.starts_with("POST") { Fault::LoseReply } else { Fault::None });
     write_record(&bench, json!({}));
     run(&bench.through(&proxy), "").ok();
-    assert_eq!((instances(&bench).len(), proxy.requests().iter().filter(|line| line.starts_with("POST")).count()), (1, 2));
+    assert_eq!(
+        (instances(&bench).len(), proxy.requests().iter().filter(|line| line.starts_with("POST")).count()),
+        (1, 2)
+    );
 }
 
 #[test]
@@ -123,7 +168,10 @@ fn the_crd_accepts_every_valid_record() {
     for index in 0..8 {
         let mut number = |most: usize| rand::RngExt::random_range(&mut random, 1..=most);
         let disks = vec![json!({"sizeGib": number(999).to_string(), "storage_class": "slow"}); number(3) - 1];
-        let (key, time) = ([json!(null), json!(""), json!("k")][number(3) - 1].clone(), format!("2026-01-28T13:27:00.{}+02:00", number(999)));
+        let (key, time) = (
+            [json!(null), json!(""), json!("k")][number(3) - 1].clone(),
+            format!("2026-01-28T13:27:00.{}+02:00", number(999)),
+        );
         let spec = json!({"cores": number(128), "additionalDisks": disks, "ssh_key": key, "restartRequestedAt": time, "user_data": null});
         write_record(&bench, json!({"id": format!("vm-{index}"), "spec": spec}));
         run(&bench, "").ok();

@@ -25,7 +25,10 @@ fn an_unedited_install_config_gives_the_exact_manifests_without_a_cluster() {
     }});
     assert_eq!((read("inframachine_demo-master-2"), read("machine_demo-master-2")), (infra, machine));
     let bootstrap = read("machine_demo-bootstrap");
-    assert_eq!(bootstrap["metadata"]["labels"], json!({"cluster.x-k8s.io/control-plane": "", "install.openshift.io/bootstrap": ""}));
+    assert_eq!(
+        bootstrap["metadata"]["labels"],
+        json!({"cluster.x-k8s.io/control-plane": "", "install.openshift.io/bootstrap": ""})
+    );
     assert_eq!(bootstrap["spec"]["bootstrap"]["dataSecretName"], "demo-bootstrap");
 
     let stream = host.run("run powervs-machines -f in.yaml --set clusterID=demo").ok().stdout;
@@ -33,8 +36,15 @@ fn an_unedited_install_config_gives_the_exact_manifests_without_a_cluster() {
     let from_windows = format!("\u{feff}---\r\n{}---\r\n\r\n", config().replace('\n', "\r\n"));
     host.files.write("utf16.yaml", from_windows.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     assert_eq!(host.run("run powervs-machines -f utf16.yaml --set clusterID=demo").ok().stdout, stream);
-    assert_eq!(host.start_with(&["run", "powervs-machines", "-f", "-", "--set", "clusterID=demo"], &from_windows).finish().ok().stdout, stream);
-    host.run("run powervs-machines -f in.yaml --set clusterID=demo --set controlPlane.replicas=0 --out-dir none").expect(2, &["replicas"]);
+    assert_eq!(
+        host.start_with(&["run", "powervs-machines", "-f", "-", "--set", "clusterID=demo"], &from_windows)
+            .finish()
+            .ok()
+            .stdout,
+        stream
+    );
+    host.run("run powervs-machines -f in.yaml --set clusterID=demo --set controlPlane.replicas=0 --out-dir none")
+        .expect(2, &["replicas"]);
     assert!(!std::path::Path::new(&host.files.path("none")).exists());
 }
 
@@ -46,15 +56,23 @@ fn the_crds_accept_every_size_applied_or_from_the_files() {
     let (least, mut random) = (bench.least_rights(input), <rand::rngs::StdRng as rand::SeedableRng>::seed_from_u64(1));
     for _ in 0..6 {
         let mut pick = |choices: &[&'static str]| choices[rand::RngExt::random_range(&mut random, 0..choices.len())];
-        let size = [("sysType", pick(&["s922", "e980", "s1022", "e880"])), ("procType", pick(&["Shared", "Capped", "Dedicated"])), ("processors", pick(&["1", "1.25", "15"]))];
+        let size = [
+            ("sysType", pick(&["s922", "e980", "s1022", "e880"])),
+            ("procType", pick(&["Shared", "Capped", "Dedicated"])),
+            ("processors", pick(&["1", "1.25", "15"])),
+        ];
         let flags = size.map(|(key, value)| format!("--set controlPlane.platform.powervs.{key}={value}")).join(" ");
-        assert!(!bench.cmd(&format!("run {input} {flags} {least} --prune --out-dir out")).ok().stderr.contains("deleted"));
+        assert!(
+            !bench.cmd(&format!("run {input} {flags} {least} --prune --out-dir out")).ok().stderr.contains("deleted")
+        );
     }
     let machines = "/apis/cluster.x-k8s.io/v1beta1/namespaces/openshift-cluster-api-guests/machines?labelSelector=cluster.x-k8s.io/control-plane";
     assert_eq!(bench.api.names(machines).iter().filter(|name| name.starts_with("0123-")).count(), 4);
     bench.program("kubectl").run("apply --server-side --dry-run=server -f out").expect(0, &["0123-bootstrap"]);
     assert_no_canary(&bench.api.get(&bench.path("configmaps/kubehost.release.0123")).to_string());
-    bench.cmd(&format!("run {input} --set controlPlane.replicas=1 --prune {least}")).expect(0, &["deleted Machine", "master-2"]);
+    bench
+        .cmd(&format!("run {input} --set controlPlane.replicas=1 --prune {least}"))
+        .expect(0, &["deleted Machine", "master-2"]);
 }
 
 #[test]
@@ -73,5 +91,8 @@ fn output_files_stay_inside_the_folder_and_come_only_with_success() {
     symlink(host.files.path("outside/kept"), host.files.path("out/file")).unwrap();
     run(json!([["report.file", "link/kept", "new"]])).expect(1, &["symbolic link"]);
     run(json!([["report.file", "file", "new"], ["report.file", "a/b/c", "deep"]])).ok();
-    assert_eq!(["outside/kept", "out/file", "out/a/b/c", "escaped"].map(|name| host.files.read(name)), ["old", "new", "deep", ""]);
+    assert_eq!(
+        ["outside/kept", "out/file", "out/a/b/c", "escaped"].map(|name| host.files.read(name)),
+        ["old", "new", "deep", ""]
+    );
 }

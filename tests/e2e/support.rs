@@ -1,9 +1,20 @@
 //! What the tests share.
 
-use std::{ops::Deref, path::Path, sync::{LazyLock, atomic::{AtomicU32, Ordering}}};
+use std::{
+    ops::Deref,
+    path::Path,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+};
 
 pub use serde_json::{Value, json};
-pub use testbed::{Api, ControlPlane, Finished, Options, Running, Shell, crds, eventually, path_of, proxy::{Fault, Proxy}, stand_ins};
+pub use testbed::{
+    Api, ControlPlane, Finished, Options, Running, Shell, crds, eventually, path_of,
+    proxy::{Fault, Proxy},
+    stand_ins,
+};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const HOST: &str = env!("CARGO_BIN_EXE_host");
@@ -79,7 +90,10 @@ pub fn pack(shell: &Shell, guest: &str, file: &str, permissions: Value) {
 /// Writes the input that makes the probe do these calls, and gives its file's name.
 pub fn script(shell: &Shell, calls: Value, strict: bool) -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    shell.files.write(&format!("calls-{}.json", NEXT.fetch_add(1, Ordering::Relaxed)), json!({"calls": calls, "strict": strict}).to_string())
+    shell.files.write(
+        &format!("calls-{}.json", NEXT.fetch_add(1, Ordering::Relaxed)),
+        json!({"calls": calls, "strict": strict}).to_string(),
+    )
 }
 
 impl Bench {
@@ -108,7 +122,11 @@ impl Bench {
     /// Runs every call, and gives what each returned.
     #[track_caller]
     pub fn results(&self, calls: Value, flags: &str) -> Vec<Value> {
-        self.cmd(&format!("run probe.wasm --trust -o json -f {} {flags}", script(self, calls, false))).json().as_array().unwrap().clone()
+        self.cmd(&format!("run probe.wasm --trust -o json -f {} {flags}", script(self, calls, false)))
+            .json()
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn path(&self, plural: &str) -> String {

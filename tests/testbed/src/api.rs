@@ -68,16 +68,13 @@ impl Api {
     /// Applies as the field manager `admin`, by force, and then sets the object's status if it has one.
     #[track_caller]
     pub fn apply(&self, object: &Value) -> Value {
-        let apply = |part: &str| {
-            self.must(
-                "PATCH",
-                &format!("{}{part}?fieldManager=admin&force=true", path_of(object)),
-                "application/apply-patch+yaml",
-                object,
-            )
-        };
-        let applied = apply("");
-        if object.get("status").is_some() { apply("/status") } else { applied }
+        let (mut object, path) = (object.clone(), path_of(object));
+        let status = object.as_object_mut().unwrap().remove("status");
+        let query = "?fieldManager=admin&force=true";
+        let mut applied = self.must("PATCH", &format!("{path}{query}"), "application/apply-patch+yaml", &object);
+        let Some(status) = status else { return applied };
+        applied["status"] = status;
+        self.must("PUT", &format!("{path}/status"), "application/json", &applied)
     }
 
     #[track_caller]

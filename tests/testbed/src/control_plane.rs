@@ -9,7 +9,8 @@ use crate::{Api, Daemon, RUNTIME, Scratch, eventually, free_port};
 
 const TOKENS: &str = "admin-token,admin,1,system:masters\nuser-token,user,2,system:masters\n";
 /// The tests' own requests go as `admin`, and those of the host as `user`.
-const AUDIT_POLICY: &str = "{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, users: [user, admin]}]}";
+const AUDIT_POLICY: &str = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], \
+    rules: [{level: Metadata, users: [user, admin]}]}";
 
 #[derive(Default)]
 pub struct Options {
@@ -55,6 +56,7 @@ impl ControlPlane {
         let (scratch, (certificate, key)) = (Scratch::default(), crate::certificate());
         let [etcd, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let (port, key) = (free_port(), scratch.write("server.key", key));
+        let certificate_file = scratch.write("server.crt", &certificate);
         let store = format!(
             "etcd --data-dir={} --listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls={peer} \
              --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}",
@@ -63,10 +65,9 @@ impl ControlPlane {
         let server = format!(
             "kube-apiserver --etcd-servers={etcd} --secure-port={port} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 \
              --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/24 --authorization-mode=RBAC \
-             --tls-cert-file={} --tls-private-key-file={key} --token-auth-file={} --service-account-issuer=https://127.0.0.1 \
-             --service-account-key-file={key} --service-account-signing-key-file={key} --audit-policy-file={} --audit-log-path={} \
+             --tls-cert-file={certificate_file} --tls-private-key-file={key} --token-auth-file={} --service-account-issuer=https://127.0.0.1 \
+             --service-account-key-file={certificate_file} --service-account-signing-key-file={key} --audit-policy-file={} --audit-log-path={} \
              --enable-admission-plugins=OwnerReferencesPermissionEnforcement",
-            scratch.write("server.crt", &certificate),
             scratch.write("tokens.csv", TOKENS),
             scratch.write("audit.yaml", AUDIT_POLICY),
             scratch.path("audit.log"),
@@ -89,10 +90,9 @@ impl ControlPlane {
     pub fn start_server(&self) {
         *self.server.lock().unwrap() = Some(Daemon::start(Path::new(&self.scratch.path("log")), &self.server_command));
         eventually("the API server is ready", || {
-            assert!(
-                !self.scratch.read("log").contains(": not found"),
-                "etcd and kube-apiserver must be on PATH; use `make test`"
-            );
+            let log = self.scratch.read("log");
+            let failure = log.lines().find(|line| line.ends_with(": not found") || line.contains("command failed"));
+            assert_eq!(failure, None, "etcd and kube-apiserver must be on PATH and start; use `make test`");
             ["/readyz", "/api/v1/namespaces/default"]
                 .iter()
                 .all(|path| self.api.request("GET", path, "application/json", &Value::Null).0 == 200)

@@ -155,6 +155,7 @@ pub fn webhook(judge: impl Fn(&Value) -> Option<String> + Send + Sync + 'static)
         vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
         PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
     );
+    #[allow(deprecated, reason = "ring is the only crypto provider in this build")]
     let tls = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(identity.0, identity.1).unwrap();
     let (server, port) = serve(Some(Arc::new(tls).into()), move |request| {
         let judge = judge.clone();

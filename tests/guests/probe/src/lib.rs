@@ -128,7 +128,7 @@ impl Probe {
             "secret.metadata" => secret::metadata(namespace, &b, "")?.map(parse).into(),
             "secret.wait" => outcome(secret::wait(namespace, &b, &c)?),
             "secret.delete" => secret::delete(namespace, &b, "")?.into(),
-            "secret.reveal" => secret::reveal(&self.values[number(first)], "")?.into(),
+            "secret.reveal" => secret::reveal(&self.values[number(first)], "")?.leak().to_vec().into(),
             "report.begin-step" => json!(report::begin_step(&a)),
             "report.log" => json!(report::log(report::Level::Info, &a)),
             "report.file" => json!(report::file(&a, b.as_bytes())?),

@@ -1,0 +1,2 @@
+// The host provides these modules. Only the SDK imports them.
+declare module "kubehost:plugin/*";

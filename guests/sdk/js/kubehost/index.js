@@ -1,0 +1,181 @@
+// Write kubehost plugins in JavaScript. Every call is synchronous, and fails by throwing a PluginError.
+// A task exports `run(input)`, and may export `uninstall(input)`. A controller exports `watches(input)` and
+// `reconcile(input, key)`. The files in wit/ list each call's options.
+import * as rawContext from "kubehost:plugin/context@1.0.0";
+import * as rawKube from "kubehost:plugin/kube@1.0.0";
+import * as rawReport from "kubehost:plugin/report@1.0.0";
+import * as rawSecret from "kubehost:plugin/secret@1.0.0";
+import * as rawWait from "kubehost:plugin/wait@1.0.0";
+
+/** @typedef {Record<string, any>} KubeObject A Kubernetes object. It also serves to name itself, as does a key. */
+/** @typedef {Record<string, unknown>} Options */
+/** @typedef {{isUnchanged(): boolean}} SecretValue Bytes that stay in the host. */
+/** @typedef {{created: boolean, secret: KubeObject}} Written */
+
+/** A failure. The reason `InvalidInput` gives exit code 2 if nothing has been written. */
+export class PluginError extends Error {
+  /** @param {string} message */
+  constructor(message, { reason = "Failed", retryable = false, details = {} } = {}) {
+    super(message);
+    this.reason = reason;
+    this.retryable = retryable;
+    /** @type {Record<string, any>} */
+    this.details = details;
+  }
+}
+
+/** @type {(raw: Function, ...parameters: unknown[]) => any} */
+function attempt(raw, ...parameters) {
+  try {
+    return raw(...parameters);
+  } catch (error) {
+    const failure = /** @type {any} */ (error)?.payload;
+    throw failure ? new PluginError(failure.message, { ...failure, details: JSON.parse(failure.details) }) : error;
+  }
+}
+
+/** @type {(raw: Function, options: Options | undefined, ...parameters: unknown[]) => any} */
+const call = (raw, options, ...parameters) => attempt(raw, ...parameters, JSON.stringify(options ?? {}));
+/** @type {(text: string | undefined) => any} */
+const load = (text) => (text === undefined ? undefined : JSON.parse(text));
+/** @type {(named: KubeObject) => object} */
+function target(named) {
+  const { name, namespace } = named.metadata ?? named;
+  return { apiVersion: named.apiVersion, kind: named.kind, namespace, name };
+}
+
+/** Reads and writes objects. */
+export const kube = {
+  /** @type {(named: KubeObject, options?: Options) => KubeObject | undefined} */
+  get: (named, options) => load(call(rawKube.get, options, target(named))),
+  /**
+   * Every matching object, through all pages.
+   * @type {(apiVersion: string, kind: string, options?: Options & {namespace?: string}) => KubeObject[]}
+   */
+  list(apiVersion, kind, { namespace, ...options } = {}) {
+    const items = [];
+    do {
+      const page = call(rawKube.list, options, apiVersion, kind, namespace);
+      items.push(...page.items.map(load));
+      options.continue = page.next;
+    } while (options.continue !== undefined);
+    return items;
+  },
+  /** @type {(object: KubeObject, options?: Options) => KubeObject} */
+  create: (object, options) => load(call(rawKube.create, options, JSON.stringify(object))),
+  /** @type {(object: KubeObject, options?: Options) => KubeObject} */
+  apply: (object, options) => load(call(rawKube.apply, options, JSON.stringify(object))),
+  /** @type {(objects: KubeObject[], options?: Options) => KubeObject[]} */
+  applyAll: (objects, options) => call(rawKube.applyAll, options, objects.map((one) => JSON.stringify(one))).map(load),
+  /** @type {(named: KubeObject, changes: object, options?: Options) => KubeObject} */
+  patch: (named, changes, options) => load(call(rawKube.patch, options, target(named), JSON.stringify(changes))),
+  /** @type {(named: KubeObject, options?: Options) => boolean} */
+  delete: (named, options) => call(rawKube.delete, options, target(named)),
+  /** @type {(named: KubeObject) => boolean} */
+  owns: (named) => call(rawKube.owns, {}, target(named)),
+  /** @type {(apiVersion: string, kind: string) => boolean} */
+  serves: (apiVersion, kind) => call(rawKube.serves, {}, apiVersion, kind),
+  /** @type {() => Record<string, string>} */
+  serverVersion: () => load(call(rawKube.serverVersion, {})),
+};
+
+/** Waits for objects. In a dry run, a wait that would block gives undefined at once. */
+export const wait = {
+  /** @type {(named: KubeObject, options?: Options) => KubeObject | undefined} */
+  exists: (named, options) => load(call(rawWait.exists, options, target(named)).val),
+  /** @type {(named: KubeObject, type: string, options?: Options & {status?: string}) => KubeObject | undefined} */
+  condition: (named, type, { status = "True", ...options } = {}) =>
+    load(call(rawWait.condition, options, target(named), type, status).val),
+  /** @type {(named: KubeObject, pointer: string, value: unknown, options?: Options) => KubeObject | undefined} */
+  field: (named, pointer, value, options) =>
+    load(call(rawWait.field, options, target(named), pointer, JSON.stringify(value)).val),
+  /** @type {(named: KubeObject, options?: Options) => KubeObject | undefined} */
+  ready: (named, options) => load(call(rawWait.ready, options, target(named)).val),
+  /** @type {(named: KubeObject, options?: Options) => void} */
+  gone: (named, options) => void call(rawWait.gone, options, target(named)),
+  /**
+   * Yields all the watched objects, at first and after each change. `timeout` bounds the time between two.
+   * @type {(sources: object[], options?: Options) => Generator<KubeObject[]>}
+   */
+  *watch(sources, options) {
+    const watch = call(rawWait.Watch.open, {}, JSON.stringify(sources));
+    const objects = new Map();
+    try {
+      for (let update; (update = call(watch.next.bind(watch), options)).tag === "changes"; ) {
+        for (const { source, namespace, name, object } of update.val) {
+          objects.set(`${source}/${namespace}/${name}`, load(object));
+        }
+        yield [...objects.values()].filter(Boolean);
+      }
+    } finally {
+      watch[/** @type {any} */ (Symbol).dispose ?? Symbol.for("dispose")]?.();
+    }
+  },
+};
+
+/** @type {(raw: Function, template: KubeObject, data: Record<string, SecretValue>) => Written} */
+function write(raw, template, data) {
+  const { created, metadata } = call(raw, {}, JSON.stringify(template), Object.entries(data));
+  return { created, secret: load(metadata) };
+}
+
+/** Places secret values without seeing them. A template is a Secret without `data`. */
+export const secret = {
+  /** @type {(marker: {$secret: string}) => SecretValue} */
+  fromInput: (marker) => call(rawSecret.fromInput, {}, marker.$secret),
+  /** @type {(name: string, key: string, namespace?: string) => SecretValue | undefined} */
+  fromKey: (name, key, namespace) => call(rawSecret.fromKey, {}, namespace, name, key),
+  /** @type {(options?: {length?: number, alphabet?: string}) => SecretValue} */
+  generate: (options) => call(rawSecret.generate, options),
+  /** @type {(bytes: Uint8Array) => SecretValue} */
+  fromBytes: (bytes) => call(rawSecret.fromBytes, {}, bytes),
+  /** @type {(template: KubeObject, data: Record<string, SecretValue>) => Written} */
+  create: (template, data) => write(rawSecret.create, template, data),
+  /** @type {(template: KubeObject, data: Record<string, SecretValue>) => Written} */
+  apply: (template, data) => write(rawSecret.apply, template, data),
+  /** @type {(name: string, namespace?: string) => KubeObject | undefined} */
+  metadata: (name, namespace) => load(call(rawSecret.metadata, {}, namespace, name)),
+  /** @type {(name: string, namespace?: string, options?: Options) => KubeObject | undefined} */
+  wait: (name, namespace, options) => load(call(rawSecret.wait, options, namespace, name).val),
+  /** @type {(name: string, namespace?: string, options?: Options) => boolean} */
+  delete: (name, namespace, options) => call(rawSecret.delete, options, namespace, name),
+  /** @type {(value: SecretValue) => Uint8Array} */
+  reveal: (value) => call(rawSecret.reveal, {}, value),
+};
+
+/** Tells the user what is happening. */
+export const report = {
+  /** @type {<T>(title: string, work: () => T) => T} */
+  step(title, work) {
+    rawReport.beginStep(title);
+    let succeeded = false;
+    try {
+      const result = work();
+      succeeded = true;
+      return result;
+    } finally {
+      rawReport.endStep(succeeded);
+    }
+  },
+  /** @type {(text: string) => void} */
+  progress: (text) => rawReport.progress(text),
+  /** @type {(message: string) => void} */
+  debug: (message) => rawReport.log("debug", message),
+  /** @type {(message: string) => void} */
+  info: (message) => rawReport.log("info", message),
+  /** @type {(message: string) => void} */
+  warn: (message) => rawReport.log("warning", message),
+  /** @type {(path: string, contents: string | Uint8Array) => void} */
+  file: (path, contents) =>
+    attempt(rawReport.file, path, typeof contents === "string" ? new TextEncoder().encode(contents) : contents),
+};
+
+/** Facts about the run. */
+export const context = {
+  /** @type {() => string} */
+  namespace: () => rawContext.namespace(),
+  /** @type {() => boolean} */
+  dryRun: () => rawContext.dryRun(),
+  /** @type {() => Date} */
+  now: () => new Date(Number(rawContext.now())),
+};

@@ -1,6 +1,6 @@
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
-export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(PATH):$(TOOLS)/kube/bin:$(TOOLS)/oci/bin:$(TOOLS)/registry/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(PATH):$(TOOLS)/kube/bin:$(TOOLS)/oci/bin:$(TOOLS)/registry/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/metrics/bin
 
 BUNDLED := servicemesh virtualization powervs-machines hypervisor-sync fulfillment
 FOR_TESTS := probe probe-controller credentials manifest-installer
@@ -8,7 +8,7 @@ FOR_TESTS := probe probe-controller credentials manifest-installer
 REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.
 WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
 
-.PHONY: build demo cluster test test-guests test-traces test-install lint guests dist
+.PHONY: build demo demo-tenants bench cluster test test-guests test-traces test-install lint guests dist
 
 # The same selection of packages as the tests, so that both share one build of the dependencies.
 build:
@@ -17,6 +17,14 @@ build:
 demo: build
 	tools/setup.sh cluster
 	$(TARGET)/debug/testbed tools/demo.sh $(TARGET)/debug/host
+
+demo-tenants: build
+	tools/setup.sh cluster
+	$(TARGET)/debug/testbed tools/demo-tenants.sh $(TARGET)/debug/host
+
+bench:
+	tools/setup.sh cluster
+	cargo bench --locked --bench automations
 
 cluster: build
 	tools/setup.sh cluster
@@ -27,7 +35,7 @@ test-guests:
 	$(WASM) $(addprefix -p ,$(FOR_TESTS))
 
 test: test-guests
-	tools/setup.sh registry languages
+	tools/setup.sh registry languages metrics
 	cargo test --locked --workspace $(ARGS)
 
 test-traces: test-guests

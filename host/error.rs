@@ -26,13 +26,15 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// The limit that was reached, for metrics.
+    pub(crate) limit: Option<&'static str>,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), limit: None }
     }
 
     pub(crate) fn failed(message: impl Into<String>) -> Self {

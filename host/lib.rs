@@ -32,6 +32,8 @@ mod registry;
 mod release;
 mod run;
 mod sandbox;
+mod serve;
+mod share;
 mod text;
 mod waiting;
 

@@ -25,6 +25,8 @@ pub(crate) enum Limit {
     Objects,
     LogBytes,
     OutputBytes,
+    CompileTime,
+    CompileMemory,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +53,7 @@ const UNBOUNDED: u64 = 1 << 48;
 const TEN_YEARS: u64 = 10 * 365 * 24 * 3600 * 1000;
 
 /// In the order of [`Limit`].
-const TABLE: [Row; 14] = [
+const TABLE: [Row; 16] = [
     row(Limit::Memory, "memory", Unit::Bytes, 256 << 20, UNBOUNDED),
     row(Limit::TableElements, "tableElements", Unit::Count, 100_000, UNBOUNDED),
     row(Limit::Stack, "stack", Unit::Bytes, 1 << 20, 256 << 20),
@@ -66,6 +68,8 @@ const TABLE: [Row; 14] = [
     row(Limit::Objects, "objects", Unit::Count, 20_000, UNBOUNDED),
     row(Limit::LogBytes, "logBytes", Unit::Bytes, 4 << 20, UNBOUNDED),
     row(Limit::OutputBytes, "outputBytes", Unit::Bytes, 32 << 20, UNBOUNDED),
+    row(Limit::CompileTime, "compileTime", Unit::Millis, 120_000, TEN_YEARS),
+    row(Limit::CompileMemory, "compileMemory", Unit::Bytes, 768 << 20, UNBOUNDED),
 ];
 
 impl Limit {
@@ -158,7 +162,9 @@ impl Limits {
             format!("raise it with --limit {name}={more}, or with limits.{name} in a policy")
         };
         let message = format!("the plugin went past the {name} limit of {}", limit.show(amount));
-        Error::new(ErrorKind::Limit, message).hint(remedy)
+        let mut error = Error::new(ErrorKind::Limit, message).hint(remedy);
+        error.limit = Some(name);
+        error
     }
 }
 

@@ -117,7 +117,8 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
 
         // A run that ends in success follows the trace live, from the last point at which it could not yet end or fail.
         let is_barrier = |event: &Value| {
-            event["object"]["kind"] == "OperatorGroup" || event["object"]["status"]["phase"] == "Succeeded"
+            event["object"]["kind"] == "OperatorGroup"
+                || matches!(event["object"]["status"]["phase"].as_str(), Some("Succeeded" | "Replacing"))
         };
         let subscribed = events
             .iter()

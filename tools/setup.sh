@@ -60,6 +60,7 @@ for group in "$@"; do
             npm install --prefix "$tools/node" --no-package-lock --no-audit --no-fund
         fi
         ;;
+    metrics) have promtool || from_conda metrics 'prometheus=3.*' ;;
     deny) have cargo-deny || from_conda deny cargo-deny ;;
     *) fail "no group of tools is called $group" ;;
     esac

@@ -52,7 +52,7 @@ const PYTHON: [Listing; 2] = [
 
 const JS: [Listing; 2] = [
     copies!("guests/sdk/js/" => "":
-        "kubehost/contract.d.ts", "kubehost/exports.js", "kubehost/index.js", "eslint.config.js", "package.json",
+        "kubehost/contract.d.ts", "exports.js", "kubehost/index.js", "eslint.config.js", "package.json",
         "tsconfig.json"),
     &[("app.js", include_str!("templates/js/app.js")), MANIFEST],
 ];

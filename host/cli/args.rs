@@ -98,6 +98,20 @@ pub(super) enum Command {
         #[command(flatten)]
         source: SourceArgs,
     },
+    /// Run the cluster's Automations, each as its own service account. With -n, only those of that namespace
+    Serve(ServeArgs),
+    /// Print the CRDs, roles and Deployment for `host serve`. With -n, for that namespace alone
+    Manifests {
+        /// The image to run
+        #[arg(long, value_name = "REF", default_value = concat!("localhost/kubehost:", env!("CARGO_PKG_VERSION")))]
+        image: String,
+        /// For the shard that serves the Automations with these labels
+        #[arg(long, value_name = "LABELS")]
+        selector: Option<String>,
+    },
+    /// The child process of `host serve`
+    #[command(hide = true)]
+    Compile { stack: usize, memory: u64 },
     /// Print the JSON Schema of a file format
     Schema { format: Document },
     /// Print a completion script for a shell
@@ -285,6 +299,27 @@ pub(super) struct UninstallArgs {
     pub guard: GuardArgs,
     #[command(flatten)]
     pub source: SourceArgs,
+}
+
+#[derive(Args)]
+pub(super) struct ServeArgs {
+    /// Where to serve /healthz, /readyz and /metrics
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    pub listen: std::net::SocketAddr,
+    /// Serve only the Automations with these labels, under a Lease of their own
+    #[arg(long, value_name = "LABELS")]
+    pub selector: Option<String>,
+    /// How many runs and reconciles may be under way, over all namespaces
+    #[arg(long, value_name = "NUMBER", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
+    pub concurrent_runs: u16,
+    /// How much memory all plugins together may have
+    #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = crate::text::units::parse_size)]
+    pub memory_budget: u64,
+    /// How long a dead leader or run keeps others waiting, in seconds [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    pub lease_seconds: Option<u64>,
+    #[command(flatten)]
+    pub registry: RegistryArgs,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ mod plugins;
 mod releases;
 mod resolve;
 mod run;
+mod serve;
 mod terminal;
 
 use std::{
@@ -76,6 +77,7 @@ async fn dispatch(
     signal_code: Arc<AtomicU8>,
 ) -> Result<u8> {
     let connection = Connection {
+        preset: None,
         kubeconfig: cluster.kubeconfig,
         context: cluster.context,
         as_user: cluster.as_user,
@@ -106,6 +108,9 @@ async fn dispatch(
         Command::Schema { format: Document::Manifest } => {
             terminal::document(&json::value_of(schemars::schema_for!(Manifest)), Format::Json)
         }
+        Command::Serve(args) => return serve::serve(context, args, catch_signals).await,
+        Command::Manifests { image, selector } => serve::manifests(&context, &image, selector.as_deref()),
+        Command::Compile { stack, memory } => crate::sandbox::compile(stack, memory),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command(), "host", &mut script);

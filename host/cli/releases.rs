@@ -87,22 +87,18 @@ pub(super) async fn uninstall(mut context: Context, args: UninstallArgs, catch_s
         (None, Some(record)) if record.plugin.uninstalls => recorded_plugin(&context, &record.plugin, &args).await,
         _ => None,
     };
-    let confirm = async |Proposal { removal, step_of }: Proposal<'_>| {
+    let confirm = |Proposal { removal, step_of }: Proposal<'_>| {
         let step = step_of.map(|plugin| format!("will run the uninstall step of {plugin}"));
         let deleted = removal.delete.iter().map(|member| format!("will delete {}", member.target));
         let kept = removal.kept.iter().map(|member| format!("will keep {}, unless --delete-kept", member.target));
-        terminal::print(
-            &step.into_iter().chain(deleted).chain(kept).map(|line| printable(&line) + "\n").collect::<String>(),
-        )?;
-        if args.yes || args.dry_run {
-            return Ok(());
-        }
+        let plan: String = step.into_iter().chain(deleted).chain(kept).map(|line| printable(&line) + "\n").collect();
         let (screen, question) = (context.terminal.clone(), format!("Uninstall {}?", args.release));
-        let agreed =
-            Terminal::can_ask() && tokio::task::spawn_blocking(move || screen.ask(&question)).await.unwrap_or(false);
-        if agreed {
-            Ok(())
-        } else {
+        async move {
+            terminal::print(&plan)?;
+            let ask = async || tokio::task::spawn_blocking(move || screen.ask(&question)).await.unwrap_or(false);
+            if args.yes || args.dry_run || (Terminal::can_ask() && ask().await) {
+                return Ok(());
+            }
             Err(Error::usage("nothing was deleted").hint("pass --yes to go ahead without being asked"))
         }
     };

@@ -24,8 +24,10 @@ const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// kubectl's connection flags.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Connection {
+    /// Used in place of all the rest.
+    pub preset: Option<Arc<Endpoint>>,
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     pub as_user: Option<String>,
@@ -43,6 +45,9 @@ pub(crate) struct Endpoint {
 
 impl Connection {
     pub async fn endpoint(&self) -> Arc<Endpoint> {
+        if let Some(preset) = &self.preset {
+            return preset.clone();
+        }
         let request_timeout = match self.request_timeout {
             Some(Duration::ZERO) => Duration::from_secs(u32::MAX.into()),
             other => other.unwrap_or(DEFAULT_REQUEST_TIMEOUT),
@@ -108,6 +113,25 @@ impl Endpoint {
         self.config.as_ref().map_or("default", |config| &config.default_namespace)
     }
 
+    /// The same cluster as another user. It shares connections, and nothing that was read.
+    pub async fn impersonating(&self, user: &str) -> Result<Arc<Self>> {
+        let base = self.cluster().await?;
+        if self.config.as_ref().is_ok_and(|config| config.auth_info.impersonate.is_some()) {
+            return Err(Error::usage("a connection that impersonates already cannot act as a tenant"));
+        }
+        let user = http::HeaderValue::from_str(user).map_err(|error| setup_error("cannot impersonate", error))?;
+        let inner = base.client.clone();
+        let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
+            request.headers_mut().insert("impersonate-user", user.clone());
+            let inner = inner.clone();
+            async move { inner.send(request).await }
+        });
+        let mut cluster = Cluster::new(Client::new(service, "default"), base.server.clone(), self.request_timeout);
+        cluster.reached = true.into();
+        let config = Err(Error::failed("a tenant has no kubeconfig"));
+        Ok(Arc::new(Self { config, request_timeout: self.request_timeout, cluster: cluster.into() }))
+    }
+
     pub fn connected(&self) -> Option<&Cluster> {
         self.cluster.get()
     }
@@ -121,16 +145,7 @@ impl Endpoint {
                 kube::Error::Auth(_) => Error::usage(CREDENTIALS_FAILED),
                 other => setup_error("cannot use the kubeconfig", other),
             })?;
-            Ok(Cluster {
-                client,
-                server,
-                catalog: super::Catalog::default(),
-                request_timeout: self.request_timeout,
-                reached: false.into(),
-                last_outage: Default::default(),
-                clock: 0.into(),
-                warned: Default::default(),
-            })
+            Ok(Cluster::new(client, server, self.request_timeout))
         };
         self.cluster.get_or_try_init(connect).await
     }

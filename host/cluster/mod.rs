@@ -78,6 +78,11 @@ pub(crate) fn backoff(attempt: u32) -> Duration {
 }
 
 impl Cluster {
+    fn new(client: kube::Client, server: String, request_timeout: Duration) -> Self {
+        let (catalog, reached, last_outage, clock, warned) = Default::default();
+        Self { client, server, catalog, request_timeout, reached, last_outage, clock, warned }
+    }
+
     /// A lower bound on the server's time, in seconds.
     pub fn clock(&self) -> i64 {
         self.clock.load(Ordering::Relaxed)
@@ -152,7 +157,7 @@ impl Cluster {
             let after = after.map(|seconds| Duration::from_secs(seconds.into()));
             return Ok(Err(status::explain(cleared.request(), head.status.as_u16(), &body, after)));
         }
-        Ok(match serde_json::from_slice(&body) {
+        Ok(match serde_json::from_slice(&body).map(crate::text::json::from_server) {
             Ok(object @ Value::Object(_)) => Ok(Reply { created: head.status == http::StatusCode::CREATED, object }),
             _ => Err(self.unreachable("its reply is not a Kubernetes object".into(), Retry::Never)),
         })

@@ -14,7 +14,7 @@ use kube::{
     runtime::watcher::{self, Event},
 };
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use tokio::sync::mpsc;
 
 use super::{Cluster, Retry, Setback, backoff, status};
@@ -22,7 +22,7 @@ use crate::{
     error::{ApiError, CallResult, Fault, reason},
     gate::{Cleared, Op},
     limits::Limit,
-    text::json::{Fields, JsonText},
+    text::json::{self, Fields, JsonText},
 };
 
 /// A watched object: its text, which is several times smaller than a parsed tree, and the metadata that maps it to a key.
@@ -71,7 +71,7 @@ impl Object {
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(Self::new)
+        Box::<RawValue>::deserialize(deserializer).map(|raw| Self::new(json::from_server(&raw)))
     }
 }
 

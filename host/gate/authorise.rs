@@ -109,6 +109,7 @@ impl Gate {
             _ => request.to_string(),
         };
         let fault = ApiError::new(reason::DENIED, format!("{} may not {what}\n{why}", self.setup().plugin)).into();
+        self.reporter().emit(crate::progress::Event::Denied);
         let noted = self.record(&request, Err(&fault), Instant::now());
         noted.and_then(|()| self.count(&self.meter.requests, Limit::Requests, 1)).map_or_else(Fault::Abort, |()| fault)
     }

@@ -31,6 +31,7 @@ use crate::{
     limits::{Limit, Limits},
     permissions::Grants,
     progress::{Event, Reporter},
+    share::Share,
     text::{json::Fields, units::show_duration},
 };
 
@@ -48,6 +49,9 @@ pub(crate) struct Setup {
     pub audit: Option<Arc<AuditLog>>,
     pub pretence: Option<Pretence>,
     pub reporter: Reporter,
+    /// In `host serve`: the tenant's share, and the leader's Lease.
+    pub share: Option<Share>,
+    pub leader: Option<Fence>,
 }
 
 struct Shared {
@@ -125,6 +129,9 @@ impl Cleared<'_> {
             return Ok(());
         }
         self.gate.check_audit_log()?;
+        if let Some(leader) = &self.gate.setup().leader {
+            leader.pass().await?;
+        }
         match self.gate.shared.fence.get() {
             Some(fence) if self.gate.actor != Actor::LeaseKeeper => fence.pass().await,
             _ => Ok(()),
@@ -155,6 +162,17 @@ impl Gate {
 
     pub fn reporter(&self) -> &Reporter {
         &self.setup().reporter
+    }
+
+    pub fn share(&self) -> Option<&Share> {
+        self.setup().share.as_ref()
+    }
+
+    /// Waits for the tenant's turn to send. The Lease's renewals never wait.
+    async fn pace(&self) {
+        if let Some(share) = self.share().filter(|_| self.actor != Actor::LeaseKeeper) {
+            share.pace().await;
+        }
     }
 
     pub fn pretence(&self) -> Option<&Pretence> {
@@ -256,6 +274,7 @@ impl Gate {
                 format!("cannot {request}: the server does not serve that kind in {}", request.target.api_version);
             return Err(ApiError::new(reason::KIND_NOT_SERVED, message).retryable().into());
         }
+        self.pace().await;
         let result = self.cluster().await?.send(&Cleared { gate: self, request, resource }, self.reporter()).await;
         let may_have_landed = result.as_ref().err().is_none_or(|fault| fault.is(reason::OUTCOME_UNKNOWN));
         if self.actor == Actor::Plugin && request.op.is_write() && self.pretence().is_none() && may_have_landed {

@@ -70,6 +70,7 @@ impl Gate {
             if let Some(resource) = &resource {
                 self.count(&self.meter.requests, Limit::Requests, 1)?;
                 self.record(&request, Ok("ok"), Instant::now())?;
+                self.pace().await;
                 let cluster = self.cluster().await?;
                 match cluster.watch(&Cleared { gate: self, request: &request, resource: Some(resource) }, out).await {
                     Err(fault) if fault.is(reason::KIND_NOT_SERVED) => {

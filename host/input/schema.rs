@@ -87,7 +87,7 @@ impl<'a> Schema<'a> {
         copy
     }
 
-    fn children<'v>(self, value: &'v mut Value) -> Vec<(String, Self, &'v mut Value)> {
+    fn children(self, value: &mut Value) -> Vec<(String, Self, &mut Value)> {
         let children: Vec<_> = match value {
             Value::Object(map) => map.iter_mut().map(|(key, child)| (key.clone(), self.field(key), child)).collect(),
             Value::Array(items) => {

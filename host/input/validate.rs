@@ -17,7 +17,7 @@ pub(super) fn check(schema: Schema<'_>, input: &Value) -> Result<()> {
     let validator = options
         .build(&schema.without_secrets())
         .map_err(|error| Error::usage(format!("bad manifest: its input is not a JSON Schema: {error}")))?;
-    let errors = validator.iter_errors(input).into_iter().take(MOST_SHOWN);
+    let errors = validator.iter_errors(input).take(MOST_SHOWN);
     let problems: Vec<String> = errors.flat_map(|error| explain(&error, schema, input)).collect();
     if problems.is_empty() { Ok(()) } else { Err(Error::usage(problems.join("\n"))) }
 }

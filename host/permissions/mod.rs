@@ -8,7 +8,7 @@ pub(crate) mod rbac;
 mod rules;
 pub(crate) mod template;
 
-pub(crate) use matching::{Access, Action, Extent, Place};
+pub(crate) use matching::{Access, Action, Extent, Place, fits};
 pub use policy::Policy;
 pub(crate) use rules::{KubeRule, KubeVerb, Rules, SecretRule, SecretVerb};
 

@@ -32,6 +32,8 @@ pub(crate) enum Event {
     },
     /// A controller's caches are filled.
     Watching,
+    /// The gate refused a call.
+    Denied,
     /// One reconcile ended.
     Reconciled {
         key: String,
@@ -57,7 +59,7 @@ impl Event {
             Self::Watching => "watching".into(),
             Self::Reconciled { key, failure: Some(error) } => format!("warning: {key}: {error}"),
             Self::Reconciled { key, .. } if verbose => format!("debug: reconciled {key}"),
-            Self::Reconciled { .. } => return None,
+            Self::Reconciled { .. } | Self::Denied => return None,
         })
     }
 }
@@ -112,7 +114,7 @@ impl Reporter {
             Event::Reconciled { key, failure } => {
                 Event::Reconciled { key: self.clean(&key), failure: failure.map(|error| self.clean_error(error)) }
             }
-            Event::Watching => event,
+            Event::Watching | Event::Denied => event,
         });
     }
 

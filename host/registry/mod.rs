@@ -40,6 +40,8 @@ pub(crate) struct Registry {
     authorities: Option<Vec<u8>>,
     /// Manifests, components and signatures, by digest. Only what has been verified goes in.
     cache: DiskCache,
+    /// A Docker configuration to use in place of the user's.
+    docker_config: Option<Vec<u8>>,
     session: OnceCell<(Client, RegistryAuth)>,
 }
 
@@ -75,9 +77,13 @@ fn failure(reference: &Reference, error: &OciDistributionError) -> Error {
 }
 
 /// Docker's configuration and its credential helpers. A helper's own output is never shown.
-fn credentials(reference: &Reference) -> Result<RegistryAuth> {
+fn credentials(reference: &Reference, config: Option<&[u8]>) -> Result<RegistryAuth> {
     let server = if reference.registry() == "docker.io" { "https://index.docker.io/v1/" } else { reference.registry() };
-    match docker_credential::get_credential(server) {
+    let found = match config {
+        Some(config) => docker_credential::get_credential_from_reader(config, server),
+        None => docker_credential::get_credential(server),
+    };
+    match found {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
         // The form in which registries that issue such tokens accept them as a password.
         Ok(DockerCredential::IdentityToken(token)) => {
@@ -92,7 +98,21 @@ fn credentials(reference: &Reference) -> Result<RegistryAuth> {
 
 impl Registry {
     pub fn new(plain_http: bool, authorities: Option<Vec<u8>>) -> Self {
-        Self { plain_http, authorities, cache: DiskCache::of_user("oci"), session: OnceCell::new() }
+        Self {
+            plain_http,
+            authorities,
+            cache: DiskCache::of_user("oci"),
+            docker_config: None,
+            session: OnceCell::new(),
+        }
+    }
+
+    /// The same settings with a tenant's credentials, and no cache.
+    pub fn for_tenant(&self, docker_config: Vec<u8>) -> Self {
+        // Only `auths`: a credential helper would be a program of the tenant's choice.
+        let auths = serde_json::from_slice::<Value>(&docker_config).unwrap_or_default()["auths"].take();
+        let docker_config = Some(serde_json::json!({"auths": auths}).to_string().into());
+        Self { cache: DiskCache::none(), docker_config, ..Self::new(self.plain_http, self.authorities.clone()) }
     }
 
     async fn session(&self, reference: &Reference) -> Result<&(Client, RegistryAuth)> {
@@ -116,8 +136,10 @@ impl Registry {
                 read_timeout: Some(Duration::from_secs(60)),
                 ..ClientConfig::default()
             };
-            let (client, auth) =
-                (Client::try_from(config).map_err(|error| failure(reference, &error))?, credentials(reference)?);
+            let (client, auth) = (
+                Client::try_from(config).map_err(|error| failure(reference, &error))?,
+                credentials(reference, self.docker_config.as_deref())?,
+            );
             client.store_auth_if_needed(reference.resolve_registry(), &auth).await;
             Ok((client, auth))
         };

@@ -1,7 +1,7 @@
 //! Applies many objects at once, and skips a write only where it provably would change nothing.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet, hash_map::Entry},
     time::Duration,
 };
 
@@ -112,16 +112,13 @@ impl Writer<'_> {
         let mut resources = HashMap::new();
         for request in &requests {
             let target = &request.target;
-            if !resources.contains_key(&(&target.api_version, &target.kind)) {
+            if let Entry::Vacant(entry) = resources.entry((&target.api_version, &target.kind)) {
                 self.enter(request).await?;
                 let defined = requests
                     .iter()
                     .find_map(|other| Resource::defined_by(other.op.body()?, target.group(), &target.kind));
                 let patience = if defined.is_some() { Duration::ZERO } else { request.patience };
-                resources.insert(
-                    (&target.api_version, &target.kind),
-                    self.gate.resolve(target, patience).await?.or(defined),
-                );
+                entry.insert(self.gate.resolve(target, patience).await?.or(defined));
             }
         }
         let resources: Vec<_> = requests

@@ -171,6 +171,15 @@ impl Run {
         })
     }
 
+    /// Whether the policy allows the whole run.
+    pub(crate) async fn check_policy(&self, namespace: &str) -> Result<()> {
+        self.settings.policy.iter().try_for_each(|policy| policy.admit(&self.plugin))?;
+        let (manifest, settings) = (self.plugin.manifest(), &self.settings);
+        let scope = Scope { namespace, input: &self.input.prepare(manifest.schema())?.full };
+        let grants = settings.grants(scope.substitute(&manifest.permissions)?, &scope)?;
+        Consent::Withheld.admit(&self.plugin, &grants, namespace).await
+    }
+
     fn check_flags(&self) -> Result<()> {
         let (settings, name) = (&self.settings, self.plugin.name());
         match self.plugin.world() {

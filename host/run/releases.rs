@@ -123,12 +123,12 @@ impl Settings {
     }
 
     /// Removes a release, if `confirm` agrees to the plan. After a crash, running it again finishes the job.
-    pub async fn uninstall(
+    pub async fn uninstall<F: Future<Output = Result<()>>>(
         &self,
         (name, namespace, found): (&str, &str, Option<Record>),
         plugin: Option<Plugin>,
         force: bool,
-        confirm: impl AsyncFn(Proposal<'_>) -> Result<()>,
+        confirm: impl Fn(Proposal<'_>) -> F,
     ) -> Result<()> {
         let (name, endpoint) = (Name::new(name.into(), None)?, self.connection.endpoint().await);
         let given = found

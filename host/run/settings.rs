@@ -11,7 +11,7 @@ use crate::{
     controller::Cache,
     disk_cache::DiskCache,
     error::{Error, ErrorKind, Result},
-    gate::{self, AuditLog, Gate, Gates, Pretence},
+    gate::{self, AuditLog, Fence, Gate, Gates, Pretence},
     input::Prepared,
     limits::{Limit, Limits},
     permissions::{Grants, Policy, Rules, consent::Consent, template::Scope},
@@ -19,6 +19,7 @@ use crate::{
     progress::Reporter,
     release::{self, Name, Release, Terms, record::Origin},
     sandbox::Host,
+    share::Share,
     text::{names, units::show_duration},
 };
 
@@ -47,6 +48,9 @@ pub(crate) struct Settings {
     pub once: bool,
     pub reporter: Reporter,
     pub stop: CancellationToken,
+    /// In `host serve`: the tenant's share, and the leader's Lease.
+    pub share: Option<Share>,
+    pub leader: Option<Fence>,
 }
 
 impl Settings {
@@ -108,6 +112,8 @@ impl Settings {
             audit: self.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new),
             pretence: self.dry_run.then(Pretence::default),
             reporter: self.reporter.clone(),
+            share: self.share.clone(),
+            leader: self.leader.clone(),
         }))
     }
 
@@ -119,7 +125,7 @@ impl Settings {
         cache: Option<Arc<Cache>>,
         input: Prepared,
     ) -> Result<Invoker> {
-        let compiled = self.host.load(plugin, gate.limits()).await?;
+        let compiled = self.host.load_for(gate.share(), plugin, gate.limits()).await?;
         let (secrets, force_conflicts, receipts) = (input.secrets, self.force_conflicts, DiskCache::of_user("applied"));
         Invoker::new(
             compiled,

@@ -456,7 +456,10 @@ impl report::Host for State {
     }
 
     async fn end_step(&mut self, succeeded: bool) -> wasmtime::Result<()> {
-        plain(taped!(self, "report.end-step", [succeeded], Ok(self.capabilities.report.end_step(succeeded)).map(drop)))
+        plain(taped!(self, "report.end-step", [succeeded], {
+            self.capabilities.report.end_step(succeeded);
+            Ok(())
+        }))
     }
 
     async fn log(&mut self, level: report::Level, message: String) -> wasmtime::Result<()> {

@@ -14,11 +14,15 @@ use crate::{
     capability::{Capabilities, Files, Report},
     error::{ApiError, Error, Fault, Result},
     limits::{Limit, Limits},
+    lock::Lock,
     recording::Tape,
+    share::{self, Charge},
     text::clip,
 };
 
 const MOST_CORE_PARTS: usize = 100;
+/// A tenant's plugin that has computed for longer gets about a quarter of a processor.
+const FULL_SPEED_FOR: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Export<'a> {
@@ -60,12 +64,14 @@ struct Growth {
     limits: Limits,
     memory: usize,
     elements: usize,
+    charge: Charge,
 }
 
 impl ResourceLimiter for Growth {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.memory = self.memory.saturating_add(desired.saturating_sub(current));
         self.limits.check(Limit::Memory, self.memory)?;
+        self.charge.set(self.memory)?;
         Ok(true)
     }
 
@@ -101,17 +107,26 @@ impl Compiled {
     /// An error that the plugin returned is a [`Fault::Api`]. Dropping the future stops the plugin.
     pub async fn call(&self, Call { export, input, capabilities, tape }: Call<'_>) -> Result<Returned, Fault> {
         let (limits, report) = (capabilities.gate.limits().clone(), Tidy(capabilities.report.clone()));
+        let share = capabilities.gate.share().cloned();
+        let _turn = share::turn(share.as_ref()).await;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.size(Limit::Handles));
         let wasi = wasi::context(&report.0, tape.as_ref());
-        let growth = Growth { limits: limits.clone(), memory: 0, elements: 0 };
+        let growth = Growth { limits: limits.clone(), memory: 0, elements: 0, charge: Charge::new(share.as_ref()) };
         let mut store = Store::new(self.0.engine(), State { capabilities, tape, table, wasi, growth });
         store.limiter(|state| &mut state.growth);
         store.set_hostcall_fuel(limits.size(Limit::ValueSize));
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        let used = Arc::new(Lock::new(Duration::ZERO));
+        let (so_far, has_neighbours) = (used.clone(), share.is_some());
+        store.epoch_deadline_callback(move |_| {
+            Ok(match has_neighbours && *so_far.lock() > FULL_SPEED_FOR {
+                true => UpdateDeadline::YieldCustom(1, Box::pin(tokio::time::sleep(3 * super::TICK))),
+                false => UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())),
+            })
+        });
 
-        let result = metered(&limits, self.invoke(&mut store, export, input)).await;
+        let result = metered(&limits, &used, self.invoke(&mut store, export, input)).await;
         let (step, last_words) = report.0.finish(matches!(result, Ok(Ok(_))));
         let text = match result {
             Ok(Ok(text)) => text,
@@ -176,13 +191,17 @@ where
 }
 
 /// Counts the processor time that the future's polls take, so that waiting is free. The epoch ends each poll.
-async fn metered<T>(limits: &Limits, future: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
-    let (mut future, mut used) = (pin!(future), Duration::ZERO);
+async fn metered<T>(
+    limits: &Limits,
+    used: &Lock<Duration>,
+    future: impl Future<Output = wasmtime::Result<T>>,
+) -> wasmtime::Result<T> {
+    let mut future = pin!(future);
     poll_fn(|context| {
         let before = thread_time();
         let poll = future.as_mut().poll(context);
-        used += thread_time().saturating_sub(before);
-        if poll.is_pending() && used > limits.time(Limit::Compute) {
+        *used.lock() += thread_time().saturating_sub(before);
+        if poll.is_pending() && *used.lock() > limits.time(Limit::Compute) {
             return Poll::Ready(Err(limits.exceeded(Limit::Compute).into()));
         }
         poll

@@ -1,12 +1,12 @@
 //! JSON from untrusted hands, and short ways into Kubernetes objects.
 
-use std::{cell::Cell, fmt, sync::Arc};
+use std::{cell::Cell, collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{
     Deserialize, Serialize,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 /// Why text was refused.
 #[derive(Debug)]
@@ -121,13 +121,38 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 }
 
+pub(crate) const TOO_DEEP: &str = "(nested too deeply for kubehost)";
+
+/// Parses what the server sent. A part that is nested past the parser's limit becomes a note, so that one such
+/// object cannot make a whole list or watch unreadable.
+pub(crate) fn from_server(raw: &RawValue) -> Value {
+    fn salvage(raw: &RawValue, levels: u8) -> Value {
+        serde_json::from_str(raw.get()).unwrap_or_else(|_| {
+            let inner = |part: &RawValue| salvage(part, levels - 1);
+            let fields = || {
+                Some(
+                    serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get())
+                        .ok()?
+                        .into_iter()
+                        .map(|(key, part)| (key, inner(part)))
+                        .collect(),
+                )
+            };
+            let items =
+                || Some(serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok()?.into_iter().map(inner).collect());
+            (levels > 0).then(|| fields().or_else(items)).flatten().unwrap_or_else(|| TOO_DEEP.into())
+        })
+    }
+    salvage(raw, 4)
+}
+
 /// JSON text that is passed on unparsed. In a recording it appears as the value that it spells.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct JsonText(pub Arc<str>);
 
 impl JsonText {
     pub fn parse(&self) -> Value {
-        serde_json::from_str(&self.0).unwrap_or_default()
+        serde_json::from_str(&self.0).or_else(|_| serde_json::from_str(&self.0).map(from_server)).unwrap_or_default()
     }
 }
 

@@ -16,5 +16,6 @@ mod recordings;
 mod registry;
 mod releases;
 mod secrets;
+mod serve;
 mod support;
 mod waits;

@@ -32,7 +32,7 @@ fn a_recording_replays_without_a_cluster_and_shows_the_first_difference() {
     };
     fails("/input/calls/2/1/data/k", json!("changed"), "call 2 differs from the recording");
     fails("/input/calls/2/1/data/k", json!("changed"), "-    k: recorded\n  +    k: changed");
-    fails("/wasi/random", json!(""), "the output differs");
+    fails("/wasi/wallClockMicros", json!([1]), "the output differs");
     fails("/formatVersion", json!(2), "upgrade the host");
 }
 

@@ -7,10 +7,10 @@ use testbed::Daemon;
 use crate::support::*;
 
 /// The user `ada` with the password `secret`, in bcrypt.
-const HTPASSWD: &str = "ada:$2b$04$ro0kfIqrzzsafr.2uQoIbekiBZnSO.zJSxGKQprpx07OnxiyNT60i";
+pub const HTPASSWD: &str = "ada:$2b$04$ro0kfIqrzzsafr.2uQoIbekiBZnSO.zJSxGKQprpx07OnxiyNT60i";
 
 /// A registry, the host with an empty cache, and a repository's name.
-fn registry(settings: impl FnOnce(&Shell) -> Value) -> (Daemon, Shell, String) {
+pub fn registry(settings: impl FnOnce(&Shell) -> Value) -> (Daemon, Shell, String) {
     let (host, address) = (offline(), format!("127.0.0.1:{}", testbed::free_port()));
     pack(&host, "probe", "probe.wasm", json!({}));
     let mut config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": host.files.path("store")}}, "http": {"addr": address}});

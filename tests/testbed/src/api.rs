@@ -15,7 +15,8 @@ pub fn path_of(object: &Value) -> String {
         object["metadata"][key].as_str().map(|text| format!("/{prefix}{text}")).unwrap_or_default()
     };
     let root = if version.contains('/') { "apis" } else { "api" };
-    format!("/{root}/{version}{}/{kind}s{}", part("namespace", "namespaces/"), part("name", ""))
+    let plural = kind.strip_suffix("policy").map_or(format!("{kind}s"), |stem| format!("{stem}policies"));
+    format!("/{root}/{version}{}/{plural}{}", part("namespace", "namespaces/"), part("name", ""))
 }
 
 impl Api {

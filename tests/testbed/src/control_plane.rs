@@ -10,7 +10,7 @@ use crate::{Api, Daemon, RUNTIME, Scratch, eventually, free_port};
 const TOKENS: &str = "admin-token,admin,1,system:masters\nuser-token,user,2,system:masters\n";
 /// The tests' own requests go as `admin`, and those of the host as `user`.
 const AUDIT_POLICY: &str = "---\n{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], \
-    rules: [{level: Metadata, users: [user, admin]}]}";
+    rules: [{level: Metadata, users: [user, admin]}, {level: Metadata, userGroups: ['system:serviceaccounts']}]}";
 
 #[derive(Default)]
 pub struct Options {
@@ -120,16 +120,21 @@ impl ControlPlane {
         self.scratch.write(&format!("kubeconfig-{}", free_port()), kubeconfig(&self.url, &self.certificate, token))
     }
 
-    /// The server's own log of requests, in the order received: `USER VERB PATH`.
-    pub fn audit(&self) -> Vec<String> {
+    /// The server's own log of requests, in the order received.
+    pub fn audit_events(&self) -> Vec<Value> {
         let log = self.scratch.read("audit.log");
         let mut events: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         events.sort_by_key(|event| event["requestReceivedTimestamp"].to_string());
+        events
+    }
+
+    /// The same as `USER VERB PATH`.
+    pub fn audit(&self) -> Vec<String> {
         let line = |event: &Value| {
             [&event["user"]["username"], &event["verb"], &event["requestURI"]]
                 .map(|part| part.as_str().unwrap())
                 .join(" ")
         };
-        events.iter().map(line).collect()
+        self.audit_events().iter().map(line).collect()
     }
 }

@@ -7,6 +7,7 @@ pub mod crds;
 mod host;
 mod process;
 pub mod proxy;
+pub mod serving;
 pub mod stand_ins;
 
 use std::{

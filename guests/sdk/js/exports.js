@@ -1,6 +1,6 @@
 // What the component exports. `host build` picks the objects that the plugin's world needs.
-import * as app from "../app.js";
-import { PluginError } from "./index.js";
+import * as app from "./app.js";
+import { PluginError } from "./kubehost/index.js";
 
 /**
  * @param {string} name

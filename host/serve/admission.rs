@@ -1,0 +1,145 @@
+//! From an Automation to a run: as its service account, under the first policy that allows all of it.
+
+use std::sync::Arc;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::Value;
+
+use super::{
+    Server,
+    resources::{Automation, TenantPolicy},
+    worker::Desired,
+};
+use crate::{
+    error::{Error, Result},
+    gate::{self, Gate, Op, Request, Target},
+    input::Input,
+    permissions::consent::Consent,
+    plugin::{Plugin, World},
+    registry::{self, PublicKey},
+    release::Record,
+    run::{Run, Settings},
+    text::json::{self, Fields},
+};
+
+pub(super) struct Tenant<'a> {
+    server: &'a Server,
+    desired: &'a Desired,
+    pub spec: Automation,
+    settings: Settings,
+    /// For what the host reads on the tenant's behalf.
+    gate: Gate,
+}
+
+impl<'a> Tenant<'a> {
+    /// `settings` brings the reporter and the stop signal.
+    pub async fn new(server: &'a Server, desired: &'a Desired, mut settings: Settings) -> Result<Self> {
+        let (object, spec) = (&desired.automation, Automation::parse(&desired.automation)?);
+        let namespace = object.meta("namespace").to_owned();
+        let endpoint = server
+            .endpoint
+            .impersonating(&format!("system:serviceaccount:{namespace}:{}", spec.service_account_name))
+            .await?;
+        settings.connection.preset = Some(endpoint.clone());
+        (settings.namespace, settings.name) = (Some(namespace.clone()), Some(object.meta("name").into()));
+        (settings.timeout, settings.force_conflicts) = (spec.timeout.map(|span| span.0), spec.force_conflicts);
+        let gate = gate::open(gate::Setup { endpoint: Some(endpoint), namespace, ..Default::default() }).host;
+        Ok(Self { server, desired, spec, settings, gate })
+    }
+
+    async fn secret(&self, name: &str, key: &str) -> Result<Vec<u8>> {
+        let secret = self.gate.find(Request::new(Op::Get, Target::kind("v1", "Secret", None).named(name))).await?;
+        let bytes = secret.and_then(|secret| STANDARD.decode(secret["data"][key].as_str()?).ok());
+        bytes.ok_or_else(|| Error::failed(format!("there is no Secret {name:?} with the key {key:?}")))
+    }
+
+    fn under(&self, policy: &TenantPolicy) -> Settings {
+        let share = self.server.pool.share(self.gate.namespace(), policy.allowance);
+        Settings { policy: Some(policy.policy.clone()), share: Some(share), ..self.settings.clone() }
+    }
+
+    /// Pulled with this tenant's credentials alone, and never cached, so that no other can get or learn of it.
+    async fn plugin(&self, source: &str, policy: &TenantPolicy) -> Result<Plugin> {
+        let account = &self.spec.service_account_name;
+        if !source.starts_with(registry::SCHEME) {
+            policy.check_origin(Some(source), account)?;
+            return Plugin::bundled(source);
+        }
+        let reference = registry::parse_reference(source)?;
+        policy.check_origin(
+            Some(&format!("{}{}/{}", registry::SCHEME, reference.registry(), reference.repository())),
+            account,
+        )?;
+        let docker_config = match &self.spec.pull_secret_name {
+            Some(name) => self.secret(name, ".dockerconfigjson").await?,
+            None => b"{}".into(),
+        };
+        let keys = policy.policy.keys().iter().map(|pem| PublicKey::parse(pem)).collect::<Result<Vec<_>>>()?;
+        let settings = self.under(policy);
+        let _turn = crate::share::turn(settings.share.as_ref()).await;
+        self.server.registry.for_tenant(docker_config).pull(source, &keys, &settings.effective_limits()).await
+    }
+
+    /// Tries each policy in the order of their names.
+    async fn first_allowed<T, F>(&self, attempt: impl Fn(Arc<TenantPolicy>) -> F) -> Result<(T, Arc<TenantPolicy>)>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut refusal = Error::denied(match self.desired.policies.len() {
+            0 => "no AutomationPolicy selects this namespace",
+            _ => "no AutomationPolicy allows this",
+        });
+        for policy in &self.desired.policies {
+            match attempt(policy.clone()).await {
+                Err(error) if error.kind() == crate::ErrorKind::Denied => {
+                    refusal = refusal.hint(format!("{}: {}", policy.name, error.message()))
+                }
+                other => return Ok((other?, policy.clone())),
+            }
+        }
+        Err(refusal)
+    }
+
+    pub async fn admit(&self) -> Result<(Run, Arc<TenantPolicy>)> {
+        let attempt = |policy: Arc<TenantPolicy>| async move {
+            let plugin = self.plugin(&self.spec.plugin, &policy).await?;
+            let mut input = Input::new().value(Value::Object(self.spec.input.clone()));
+            if let Some((pointer, _)) =
+                input.merge(plugin.manifest().schema())?.secrets.iter().find(|(_, value)| value.is_some())
+            {
+                return Err(Error::usage(format!(
+                    "input {} is secret, so it must come from a Secret, by spec.secrets",
+                    json::dotted(pointer)
+                )));
+            }
+            for secret in &self.spec.secrets {
+                input = input.secret(&secret.path, self.secret(&secret.name, &secret.key).await?);
+            }
+            let prune = self.spec.prune && plugin.world() != World::Controller;
+            let mut run = Run { plugin, input, settings: Settings { prune, ..self.under(&policy) } };
+            run.check_policy(self.gate.namespace()).await?;
+            // Whoever may edit the Automation may also change its plugin.
+            run.settings.consent = Consent::Given;
+            Ok(run)
+        };
+        self.first_allowed(attempt).await
+    }
+
+    pub async fn uninstall(&self) -> Result<()> {
+        let name = self.desired.automation.meta("name");
+        // A controller has no release, and its account may have no right to look for one.
+        if self.desired.automation["status"]["world"] != "task" {
+            return Ok(());
+        }
+        let Some(record) = Record::read(&self.gate, name).await? else { return Ok(()) };
+        let record = &record;
+        let attempt = |policy: Arc<TenantPolicy>| async move {
+            policy.check_origin(None, &self.spec.service_account_name)?;
+            let plugin =
+                if record.plugin.uninstalls { Some(self.plugin(&record.plugin.source, &policy).await?) } else { None };
+            let found = (name, self.gate.namespace(), Some(record.clone()));
+            self.under(&policy).uninstall(found, plugin, false, |_| std::future::ready(Ok(()))).await
+        };
+        self.first_allowed(attempt).await.map(drop)
+    }
+}

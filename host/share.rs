@@ -1,0 +1,215 @@
+//! How tenants share one process: turns, memory and requests, each counted by namespace.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore},
+    time::Instant,
+};
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    lock::Lock,
+    text::units::show_size,
+};
+
+/// What one namespace may use at once.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub runs: usize,
+    pub memory: usize,
+    pub requests_per_second: u32,
+}
+
+/// What the whole process has.
+#[derive(Clone)]
+pub(crate) struct Pool(Arc<Totals>);
+
+struct Totals {
+    slots: Arc<Semaphore>,
+    waiting: AtomicUsize,
+    memory: AtomicUsize,
+    budget: usize,
+    namespaces: Lock<HashMap<String, Weak<Usage>>>,
+}
+
+/// What one namespace is using, under whichever policies.
+#[derive(Default)]
+struct Usage {
+    runs: AtomicUsize,
+    /// Its holder is next in line.
+    line: Mutex<()>,
+    freed: Notify,
+    memory: AtomicUsize,
+    next_request: Lock<Option<Instant>>,
+    compiler: Mutex<()>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Share {
+    pool: Pool,
+    usage: Arc<Usage>,
+    allowance: Allowance,
+}
+
+impl Pool {
+    pub fn new(slots: usize, budget: usize) -> Self {
+        let slots = Arc::new(Semaphore::new(slots));
+        Self(Arc::new(Totals { slots, waiting: 0.into(), memory: 0.into(), budget, namespaces: Lock::default() }))
+    }
+
+    pub fn share(&self, namespace: &str, allowance: Allowance) -> Share {
+        let mut namespaces = self.0.namespaces.lock();
+        let usage = namespaces.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let usage = Arc::default();
+            namespaces.retain(|_, usage| usage.strong_count() > 0);
+            namespaces.insert(namespace.into(), Arc::downgrade(&usage));
+            usage
+        });
+        Share { pool: self.clone(), usage, allowance }
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.0.waiting.load(Ordering::Relaxed)
+    }
+
+    pub fn memory_in_use(&self) -> usize {
+        self.0.memory.load(Ordering::Relaxed)
+    }
+}
+
+/// The right to run one instance, until it is dropped.
+pub(crate) struct Turn {
+    usage: Arc<Usage>,
+    _slot: Option<OwnedSemaphorePermit>,
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.usage.runs.fetch_sub(1, Ordering::Relaxed);
+        self.usage.freed.notify_one();
+    }
+}
+
+struct InQueue<'a>(&'a AtomicUsize);
+
+impl Drop for InQueue<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// Only the first in each namespace's line waits for one of the process's slots, so namespaces take turns.
+pub(crate) async fn turn(share: Option<&Share>) -> Option<Turn> {
+    let Share { pool: Pool(totals), usage, allowance } = share?;
+    totals.waiting.fetch_add(1, Ordering::Relaxed);
+    let (_in_queue, _first) = (InQueue(&totals.waiting), usage.line.lock().await);
+    while usage.runs.load(Ordering::Relaxed) >= allowance.runs {
+        usage.freed.notified().await;
+    }
+    let slot = totals.slots.clone().acquire_owned().await.ok();
+    usage.runs.fetch_add(1, Ordering::Relaxed);
+    Some(Turn { usage: usage.clone(), _slot: slot })
+}
+
+impl Share {
+    /// Waits until the namespace may send a request. A second's worth may go at once.
+    pub async fn pace(&self) {
+        let (now, gap) = (Instant::now(), Duration::from_secs(1) / self.allowance.requests_per_second);
+        let earliest = now.checked_sub(Duration::from_secs(1)).unwrap_or(now);
+        let due = {
+            let mut next = self.usage.next_request.lock();
+            let due = next.unwrap_or(earliest).max(earliest) + gap;
+            *next.insert(due)
+        };
+        if due > now {
+            tokio::time::sleep_until(due).await;
+        }
+    }
+
+    /// A namespace compiles one component at a time.
+    pub async fn compiler(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.usage.compiler.lock().await
+    }
+}
+
+/// Memory that counts against a namespace and the process, until it is dropped.
+pub(crate) struct Charge {
+    share: Option<Share>,
+    bytes: usize,
+}
+
+impl Charge {
+    pub fn new(share: Option<&Share>) -> Self {
+        Self { share: share.cloned(), bytes: 0 }
+    }
+
+    /// Only growth can fail.
+    pub fn set(&mut self, bytes: usize) -> Result<()> {
+        let Some(Share { pool: Pool(totals), usage, allowance }) = &self.share else { return Ok(()) };
+        let (grows, change) = (bytes > self.bytes, bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)));
+        let [own, all] =
+            [&usage.memory, &totals.memory].map(|used| used.fetch_add(change, Ordering::Relaxed).wrapping_add(change));
+        let message = match grows {
+            true if own > allowance.memory => {
+                format!("the namespace went past its memory share of {}", show_size(allowance.memory as u64))
+            }
+            true if all > totals.budget => "the server's memory budget is used up".into(),
+            _ => return Ok(()),
+        };
+        let mut error = Error::new(ErrorKind::Limit, message);
+        error.limit = Some("memory");
+        Err(error)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        let _ = self.set(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    const ALLOWANCE: Allowance = Allowance { runs: 2, memory: 100, requests_per_second: 1 };
+
+    #[tokio::test]
+    async fn a_namespace_with_a_long_queue_does_not_keep_another_waiting() {
+        let (pool, order) = (Pool::new(1, 0), Arc::new(Lock::new(String::new())));
+        let runs = "aaaab".chars().map(|namespace| {
+            let (share, order) = (pool.share(&namespace.to_string(), ALLOWANCE), order.clone());
+            async move {
+                let _turn = turn(Some(&share)).await;
+                order.lock().push(namespace);
+                tokio::task::yield_now().await;
+            }
+        });
+        futures::future::join_all(runs).await;
+        assert_eq!(*order.lock(), "aabaa");
+    }
+
+    #[tokio::test]
+    async fn turns_and_memory_are_bounded_and_come_back() {
+        let pool = Pool::new(10, 150);
+        let (a, b) = (pool.share("a", ALLOWANCE), pool.share("b", ALLOWANCE));
+        let turns = (turn(Some(&a)).await, turn(Some(&a)).await);
+        assert!(turn(Some(&a)).now_or_never().is_none());
+        let mut first = Charge::new(Some(&a));
+        assert!(
+            first.set(100).is_ok() && Charge::new(Some(&a)).set(1).is_err() && Charge::new(Some(&b)).set(60).is_err()
+        );
+        drop((turns, first));
+        assert_eq!((pool.memory_in_use(), pool.waiting(), turn(Some(&a)).await.is_some()), (0, 0, true));
+    }
+}

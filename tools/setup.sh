@@ -26,6 +26,18 @@ from_conda() {
     fail "install micromamba, mamba or conda, or put the programs of these conda-forge packages on PATH: $*"
 }
 
+# Unpacks a package without installing it, so that it starts no service.
+from_debian() {
+    have apt-get || fail "put $2, of the Debian package $1, on PATH"
+    mkdir -p "$tools/debian"
+    (
+        cd "$tools/debian"
+        apt-get download "$1" || { apt-get update && apt-get download "$1"; }
+        dpkg --extract "$1"_*.deb .
+        rm "$1"_*.deb
+    )
+}
+
 for group in "$@"; do
     case $group in
     rust)
@@ -38,18 +50,10 @@ for group in "$@"; do
         ;;
     registry)
         have cosign oras || from_conda oci 'cosign=3.*' 'oras=1.*'
-        if ! have docker-registry; then
-            have apt-get || fail "put the Distribution registry on PATH under the name docker-registry"
-            mkdir -p "$tools/registry"
-            (
-                cd "$tools/registry"
-                apt-get download docker-registry || { apt-get update && apt-get download docker-registry; }
-                dpkg --extract docker-registry*.deb .
-            )
-        fi
+        have docker-registry || from_debian docker-registry docker-registry
         ;;
     languages)
-        have python3 npm || fail "install Python 3.10 or later, and Node.js 20 or later with npm"
+        have python3 npm || fail "install Python 3.11 or later, and Node.js 20 or later with npm"
         if ! have componentize-py ruff mypy; then
             python3 -m venv "$tools/python"
             "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==0.17.8 mypy==2.5.0
@@ -60,7 +64,7 @@ for group in "$@"; do
             npm install --prefix "$tools/node" --no-package-lock --no-audit --no-fund
         fi
         ;;
-    metrics) have promtool || from_conda metrics 'prometheus=3.*' ;;
+    metrics) have promtool || from_debian prometheus promtool ;;
     deny) have cargo-deny || from_conda deny cargo-deny ;;
     *) fail "no group of tools is called $group" ;;
     esac

@@ -108,7 +108,7 @@ fn javascript(folder: &Path, out: &Path) -> Result<()> {
     let world = world(&folder.join("app.js"), &["export function ", "export const "]);
     let local = std::path::absolute(folder.join("node_modules/.bin/jco")).ok().filter(|tool| tool.is_file());
     let mut command = Command::new(local.unwrap_or("jco".into()));
-    command.current_dir(folder).args(["componentize", "exports.js", "--wit", "wit", "--world-name", world]);
+    command.current_dir(folder).args(["componentize", "exports.js", "--bundle", "--wit", "wit", "--world-name", world]);
     // Either would import wasi:http, which plugins do not get.
     command.args(["--disable", "http", "--disable", "fetch-event", "--out"]).arg(out);
     run(&mut command, "npm install --save-dev @bytecodealliance/jco @bytecodealliance/componentize-js").map(drop)

@@ -65,6 +65,7 @@ for group in "$@"; do
         fi
         ;;
     metrics) have promtool || from_debian prometheus promtool ;;
+    helm) have helm || from_conda helm kubernetes-helm ;;
     deny) have cargo-deny || from_conda deny cargo-deny ;;
     *) fail "no group of tools is called $group" ;;
     esac

@@ -131,10 +131,10 @@ impl Capabilities {
     pub async fn apply_all(&self, objects: &[String], options: &str) -> CallResult<Vec<JsonText>> {
         let WriteOptions { ready_timeout } = self.options(options)?;
         self.gate.limits().check(crate::limits::Limit::Objects, objects.len())?;
-        let total = objects.iter().map(String::len).sum();
+        self.make_room(objects.iter().map(String::as_str))?;
         let requests = objects.iter().map(|text| {
             Ok(patient(
-                Request::apply(self.parse_share("an object", text, total)?, self.around.force_conflicts),
+                Request::apply(self.parse_within_room("an object", text)?, self.around.force_conflicts),
                 ready_timeout,
             ))
         });

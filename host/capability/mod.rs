@@ -23,13 +23,13 @@ use crate::{
     gate::Gate,
     input::Secrets,
     limits::Limit,
+    lock::Lock,
     release::{Release, Writer},
+    share::Charge,
     text::json::{self, Refusal},
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(20 * 60);
-/// A parsed value takes about this many bytes, whatever the length of its text.
-const BYTES_PER_VALUE: usize = 64;
 
 /// What all the instances of one run share.
 pub(crate) struct Surroundings {
@@ -49,12 +49,14 @@ pub(crate) struct Capabilities {
     watches: HashMap<u32, wait::Following>,
     /// Handles are numbered in the order made, so that a recording can refer to them.
     handles_made: u32,
+    in_transit: Lock<Charge>,
 }
 
 impl Capabilities {
     pub fn new(gate: Gate, around: Arc<Surroundings>) -> Self {
         let report = Arc::new(Report::new(gate.reporter().clone(), gate.limits().clone()));
-        Self { gate, around, report, values: HashMap::new(), watches: HashMap::new(), handles_made: 0 }
+        let in_transit = Lock::new(Charge::new(gate.share()));
+        Self { in_transit, gate, around, report, values: HashMap::new(), watches: HashMap::new(), handles_made: 0 }
     }
 
     fn writer(&self) -> Writer<'_> {
@@ -73,18 +75,23 @@ impl Capabilities {
 
     /// Reads JSON from the plugin.
     pub fn parse(&self, what: &str, text: &str) -> CallResult<Value> {
-        self.parse_share(what, text, text.len())
+        self.make_room([text])?;
+        self.parse_within_room(what, text)
     }
 
-    /// Reads one of several texts of `total` bytes, which share one allowance of memory.
-    fn parse_share(&self, what: &str, text: &str, total: usize) -> CallResult<Value> {
+    /// Checks that the texts of one call fit in memory once parsed. They count until the next call.
+    fn make_room<'a>(&self, texts: impl IntoIterator<Item = &'a str>) -> CallResult<()> {
+        let add = |(size, room), text: &str| (size + text.len(), room + json::footprint(text.as_bytes()));
+        let (size, room) = texts.into_iter().fold((0, 0), add);
+        self.gate.limits().check(Limit::ValueSize, size)?;
+        self.gate.limits().check(Limit::Memory, room)?;
+        Ok(self.in_transit.lock().set(room)?)
+    }
+
+    fn parse_within_room(&self, what: &str, text: &str) -> CallResult<Value> {
         let limits = self.gate.limits();
-        limits.check(Limit::ValueSize, total)?;
-        let allowance = limits.size(Limit::Memory).max(limits.size(Limit::ValueSize)) / BYTES_PER_VALUE;
-        let share = (allowance as f64 * text.len().max(1) as f64 / total.max(1) as f64) as usize;
-        json::parse_strict(text, limits.size(Limit::ValueDepth), share).map_err(|refusal| match refusal {
+        json::parse_strict(text, limits.size(Limit::ValueDepth), usize::MAX).map_err(|refusal| match refusal {
             Refusal::TooDeep => limits.exceeded(Limit::ValueDepth).into(),
-            Refusal::TooManyNodes => limits.exceeded(Limit::Memory).into(),
             other => ApiError::invalid_call(format!("{what} is not valid JSON: {other}")).into(),
         })
     }

@@ -222,14 +222,20 @@ impl Capabilities {
             Op::Get,
             Target::kind("v1", "Secret", Some(existing.meta("namespace"))).named(existing.meta("name")),
         );
-        let may_copy = self.writer().owns(existing) || self.gate.permits(&read.under(SecretVerb::Use), None);
+        let read = read.under(SecretVerb::Use);
+        let is_own = self.writer().owns(existing) && !self.gate.policy_forbids(&read);
+        let (may_use, manager) = (self.gate.permits(&read, None), self.gate.field_manager());
+        let ours = existing["metadata"].items("managedFields").iter().find(|entry| entry["manager"] == manager);
         for (key, handle) in data {
+            // A key that someone else put into a member is not the plugin's to copy.
+            let wrote_it =
+                is_own && ours.is_some_and(|entry| entry["fieldsV1"]["f:data"].get(format!("f:{key}")).is_some());
             if let (Some(held), Some(kept)) = (self.values.get_mut(handle), stored(existing, key))
                 && held.origin == Origin::Generated
-                && held.bytes.as_ref().is_none_or(|bytes| bytes.expose_secret() != kept)
             {
-                self.gate.reporter().redactor.learn(&kept);
-                held.bytes = may_copy.then(|| kept.into());
+                let kept = Some(kept).filter(|_| may_use || wrote_it);
+                kept.iter().for_each(|kept| self.gate.reporter().redactor.learn(kept));
+                held.bytes = kept.map(Into::into);
             }
         }
     }

@@ -150,6 +150,10 @@ impl Cluster {
             Err(setback) => return Ok(Err(setback)),
         };
         let body = body.ok_or_else(|| cleared.limits().exceeded(Limit::ValueSize))?;
+        let room = crate::text::json::footprint(&body);
+        cleared.limits().check(Limit::Memory, room)?;
+        let mut charge = crate::share::Charge::new(cleared.share());
+        charge.set(room)?;
         self.note_headers(&head.headers, cleared, reporter);
         if !head.status.is_success() {
             let after =

@@ -85,6 +85,11 @@ impl Gate {
         self.verdict(request, resource).is_ok()
     }
 
+    /// Whether a deny rule stands against a request for a namespaced object.
+    pub fn policy_forbids(&self, request: &Request) -> bool {
+        self.grants().policy.as_ref().is_some_and(|policy| policy.deny.forbids(&self.access(request, None, true)))
+    }
+
     /// Refuses a request, without asking the server anything.
     pub fn check(&self, request: &Request, resource: Option<&Resource>) -> CallResult<()> {
         self.verdict(request, resource).map_err(|why| self.refuse(request, why))
@@ -103,7 +108,8 @@ impl Gate {
             subresource: short(&given.subresource),
             all_namespaces: given.all_namespaces,
         };
-        let request = Request { target, ..request.clone() };
+        let request =
+            Request { target, action: request.action, ..Request::new(request.op.without_body(), Target::default()) };
         let what = match (request.action, &request.target.name) {
             (Some(Action::RevealInput), Some(pointer)) => format!("reveal the secret input {pointer}"),
             _ => request.to_string(),

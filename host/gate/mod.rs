@@ -115,6 +115,10 @@ impl Cleared<'_> {
         self.gate.limits()
     }
 
+    pub fn share(&self) -> Option<&Share> {
+        self.gate.share().filter(|_| self.gate.actor == Actor::Plugin)
+    }
+
     pub fn is_dry_run(&self) -> bool {
         self.gate.pretence().is_some()
     }
@@ -229,9 +233,21 @@ impl Gate {
                     tokio::time::sleep(cluster::backoff(attempt)).await;
                     attempt += 1;
                 }
-                result => return result,
+                result => return result.map(|reply| self.without_bookkeeping(&request.target, reply)),
             }
         }
+    }
+
+    /// A record holds a masked output, and reading it back would tell a plugin which of its guesses was a secret.
+    fn hides_bookkeeping(&self, target: &Target) -> bool {
+        self.actor == Actor::Plugin && validate::holds_bookkeeping(target)
+    }
+
+    fn without_bookkeeping(&self, target: &Target, mut reply: Reply) -> Reply {
+        if let Some(Value::Array(items)) = reply.object.get_mut("items").filter(|_| self.hides_bookkeeping(target)) {
+            items.retain(|item| !item.meta("name").starts_with(RESERVED_NAMES));
+        }
+        reply
     }
 
     /// Sends a read, and gives `None` for an absent object.

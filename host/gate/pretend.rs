@@ -137,7 +137,8 @@ impl Pretence {
         if gate.setup().endpoint.is_none() || request.target.name.is_none() {
             return Ok(self.0.lock().given.get(&identity).cloned());
         }
-        let subresource = request.target.subresource.clone().filter(|_| !request.op.is_write());
+        let subresource =
+            request.target.subresource.clone().filter(|_| !request.op.is_write() || request.target.is_scale());
         let read = Request::new(Op::Get, Target { subresource, ..request.target.clone() });
         Ok(optional(gate.transmit(&read, resource).await)?.map(|reply| reply.object))
     }
@@ -193,15 +194,14 @@ impl Pretence {
             }
         };
         let checked = judged.is_some();
-        let is_part = request.target.subresource.as_deref() == Some("scale");
-        let object = match judged.filter(|_| !is_part && request.op.body().is_some()) {
+        let object = match judged.filter(|_| request.op.body().is_some()) {
             Some(object) => object,
             None if checked && request.op.body().is_none() => before.clone().unwrap_or_else(|| json!({})),
             None => locally(request, before.as_ref())?,
         };
         let target = Target {
             name: Target::of(&object).name.or(request.target.name.clone()),
-            subresource: None,
+            subresource: request.target.subresource.clone().filter(|_| request.target.is_scale()),
             ..request.target.clone()
         };
         let (created, after) = (before.is_none(), request.op.body().map(|_| object.clone()));

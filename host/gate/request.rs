@@ -116,9 +116,15 @@ impl Target {
         self.group().is_empty() && self.kind == "Secret"
     }
 
+    pub fn is_scale(&self) -> bool {
+        self.subresource.as_deref() == Some("scale")
+    }
+
     pub fn identity(&self) -> Identity {
         let (namespace, name) = (self.namespace.clone(), self.name.clone().unwrap_or_default());
-        Identity { group: self.group().into(), kind: self.kind.clone(), namespace, name }
+        // A Scale is an object of its own, and a grant for it shows nothing else of its parent.
+        let kind = if self.is_scale() { format!("{}/scale", self.kind) } else { self.kind.clone() };
+        Identity { group: self.group().into(), kind, namespace, name }
     }
 }
 
@@ -149,6 +155,16 @@ impl Op {
     /// Whether it asks about the server, and not about objects.
     pub fn is_discovery(&self) -> bool {
         matches!(self, Self::Version | Self::Discover | Self::DiscoverGroup)
+    }
+
+    /// The same operation, for a message. A body may be large.
+    pub fn without_body(&self) -> Self {
+        match self {
+            Self::Create { .. } => Self::Create { object: Value::Null },
+            Self::Apply { force, .. } => Self::Apply { object: Value::Null, force: *force },
+            Self::Patch { .. } => Self::Patch { patch: Value::Null },
+            other => other.clone(),
+        }
     }
 
     pub fn is_write(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Op, Request};
+use super::{Op, Request, Target};
 use crate::{
     permissions::Action,
     text::{json::Fields, names},
@@ -15,6 +15,10 @@ const RESERVED_KEYS: [&str; 2] = ["applyset.kubernetes.io/", "release.kubehost.d
 
 fn demand(holds: bool, problem: &'static str) -> Result<(), &'static str> {
     if holds { Ok(()) } else { Err(problem) }
+}
+
+pub(super) fn holds_bookkeeping(target: &Target) -> bool {
+    matches!((target.group(), target.kind.as_str()), ("", "ConfigMap") | ("coordination.k8s.io", "Lease"))
 }
 
 /// Holds for every actor.
@@ -46,17 +50,9 @@ pub(super) fn content(request: &Request) -> Result<(), &'static str> {
     let is_secret_call = matches!(request.action, Some(Action::Secret(_) | Action::DeleteMember));
     let names_secrets = target.group().is_empty() && target.kind.to_lowercase().starts_with("secret");
     demand(is_secret_call || !names_secrets, "Secrets are reachable only through the secret interface")?;
-    if !request.op.is_write() {
-        return Ok(());
-    }
     let body = request.op.body().unwrap_or(&Value::Null);
-    let is_bookkeeping =
-        matches!((target.group(), target.kind.as_str()), ("", "ConfigMap") | ("coordination.k8s.io", "Lease"));
-    let name = target.name.as_deref().unwrap_or(body.meta("generateName"));
-    demand(
-        !(is_bookkeeping && name.starts_with(RESERVED_NAMES)),
-        "names that start with `kubehost.` belong to the host",
-    )?;
+    let is_reserved = target.name.as_deref().unwrap_or(body.meta("generateName")).starts_with(RESERVED_NAMES);
+    demand(!(holds_bookkeeping(target) && is_reserved), "names that start with `kubehost.` belong to the host")?;
     demand(
         !(target.kind.ends_with("List") && body.get("items").is_some()),
         "a List is no object; pass its items to apply-all",

@@ -23,6 +23,7 @@ const BUFFER: usize = 16;
 pub(crate) struct Watch {
     seen: mpsc::Receiver<Seen>,
     meter: Arc<Meter>,
+    hides_bookkeeping: bool,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -34,7 +35,17 @@ impl futures::Stream for Watch {
         mut self: std::pin::Pin<&mut Self>,
         context: &mut std::task::Context<'_>,
     ) -> std::task::Poll<Option<Seen>> {
-        self.seen.poll_recv(context)
+        let hides = self.hides_bookkeeping;
+        let is_hidden = |object: &Object| hides && object.key().1.starts_with(super::RESERVED_NAMES);
+        loop {
+            let mut seen = std::task::ready!(self.seen.poll_recv(context));
+            match &mut seen {
+                Some(Seen::Changed(object) | Seen::Deleted(object)) if is_hidden(object) => continue,
+                Some(Seen::State(objects)) => objects.retain(|object| !is_hidden(object)),
+                _ => {}
+            }
+            return std::task::Poll::Ready(seen);
+        }
     }
 }
 
@@ -49,13 +60,14 @@ impl Gate {
         self.check(&request, None)?;
         self.count(&self.meter.watches, Limit::Watches, 1)?;
         let ((out, seen), gate) = (mpsc::channel(BUFFER), self.clone());
+        let hides_bookkeeping = self.hides_bookkeeping(&request.target);
         let task = tokio::spawn(async move {
             if let Err(fault) = gate.follow(request, &out).await {
                 // Nobody may be listening any more.
                 let _ = out.send(Seen::Failed(fault)).await;
             }
         });
-        Ok(Watch { seen, meter: self.meter.clone(), _task: AbortOnDropHandle::new(task) })
+        Ok(Watch { seen, hides_bookkeeping, meter: self.meter.clone(), _task: AbortOnDropHandle::new(task) })
     }
 
     async fn follow(&self, request: Request, out: &mpsc::Sender<Seen>) -> CallResult<()> {

@@ -75,7 +75,7 @@ impl Access<'_> {
             (Place::AllNamespaces, _) => true,
             // As in RBAC, a Namespace lies in itself.
             (Place::Cluster, Extent::One(name)) if is_namespace => listed(namespaces, name),
-            (Place::Cluster, _) => namespaces.is_none(),
+            (Place::Cluster, _) => is_namespace || namespaces.is_none(),
         };
         place && if let Extent::One(name) = self.name { listed(names, name) } else { true }
     }

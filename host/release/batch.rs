@@ -134,10 +134,8 @@ impl Writer<'_> {
             let owners = request.op.body().map_or(&[][..], |object| object["metadata"].items("ownerReferences"));
             if !owners.is_empty()
                 && let Some(existing) = self.gate.find(request.read().metadata_only()).await?
-                && !self.owns(&existing)
-                && !owners.iter().all(|owner| existing["metadata"].items("ownerReferences").contains(owner))
             {
-                self.check_may_delete(&request)?;
+                self.check_new_owners(&request, &existing)?;
             }
             items.push(Item { index, request, resource });
         }

@@ -88,7 +88,11 @@ impl Claim {
 
     async fn take(&self, target: &Target) -> CallResult<(Value, Instant)> {
         let (mut watched, mut announced) = (None::<(String, Instant)>, String::new());
+        let mut has_tried = false;
         loop {
+            if std::mem::replace(&mut has_tried, true) {
+                tokio::time::sleep(POLL.mul_f64(rand::random_range(0.5..1.5))).await;
+            }
             let since = Instant::now();
             if watched.is_none() {
                 let metadata =
@@ -135,7 +139,6 @@ impl Claim {
                 announced = holder.into();
             }
             watched = Some((version.into(), unchanged_since));
-            tokio::time::sleep(POLL.mul_f64(rand::random_range(0.5..1.5))).await;
         }
     }
 

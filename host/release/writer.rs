@@ -108,12 +108,7 @@ impl Writer<'_> {
                     created => return created,
                 }
             };
-            let known_owners = existing["metadata"].items("ownerReferences");
-            if !self.owns(&existing)
-                && !sent["metadata"].items("ownerReferences").iter().all(|owner| known_owners.contains(owner))
-            {
-                self.check_may_delete(&request)?;
-            }
+            self.check_new_owners(&request, &existing)?;
             // Sending another release's label changes nothing, but makes the server note that we apply it too.
             let label = existing["metadata"]["labels"][PART_OF].as_str();
             let label =
@@ -145,12 +140,20 @@ impl Writer<'_> {
         object["metadata"].items("managedFields").iter().any(|entry| entry["manager"] == self.gate.field_manager())
     }
 
+    pub(super) fn check_new_owners(&self, request: &Request, existing: &Value) -> CallResult<()> {
+        let (sent, known) = (request.op.body().unwrap_or(&Value::Null), existing["metadata"].items("ownerReferences"));
+        if sent["metadata"].items("ownerReferences").iter().all(|owner| known.contains(owner)) {
+            return Ok(());
+        }
+        self.check_may_delete(request, self.owns(existing))
+    }
+
     /// A new owner reference can get an object collected.
-    pub(super) fn check_may_delete(&self, request: &Request) -> CallResult<()> {
-        let action = if request.target.is_secret() {
-            Action::Secret(SecretVerb::Delete)
-        } else {
-            Action::Kube(KubeVerb::Delete)
+    fn check_may_delete(&self, request: &Request, is_member: bool) -> CallResult<()> {
+        let action = match (is_member, request.target.is_secret()) {
+            (true, _) => Action::DeleteMember,
+            (false, true) => Action::Secret(SecretVerb::Delete),
+            (false, false) => Action::Kube(KubeVerb::Delete),
         };
         let mut deletion = Request { action: Some(action), ..request.read() };
         deletion.target.subresource = None;
@@ -160,7 +163,7 @@ impl Writer<'_> {
         }
         Err(self
             .gate
-            .refuse(request, "changing the owners of someone else's object needs `delete`, since it can cause one"))
+            .refuse(request, "changing an object's owners needs the right to delete it, since it can cause one"))
     }
 
     pub async fn patch(&self, mut request: Request) -> CallResult<Reply> {
@@ -175,9 +178,10 @@ impl Writer<'_> {
             } else {
                 None
             };
-            match (existing.filter(|existing| self.owns(existing)), &mut request.op) {
-                (Some(member), Op::Patch { patch }) => patch.set_meta("uid", member.meta("uid")),
-                _ => self.check_may_delete(&request)?,
+            let member = existing.filter(|existing| self.owns(existing));
+            self.check_may_delete(&request, member.is_some())?;
+            if let (Some(member), Op::Patch { patch }) = (member, &mut request.op) {
+                patch.set_meta("uid", member.meta("uid"));
             }
         }
         self.gate.send(request).await

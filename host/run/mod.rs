@@ -145,9 +145,13 @@ impl Run {
             .for_each(|secret| settings.reporter.redactor.learn(secrecy::ExposeSecret::expose_secret(secret)));
         let scope = Scope { namespace: &namespace, input: &input.full };
         let name = settings.release_name(plugin, &scope)?;
-        let grants = settings.grants(scope.substitute(&plugin.manifest().permissions)?, &scope)?;
+        let mut grants = settings.grants(scope.substitute(&plugin.manifest().permissions)?, &scope)?;
         settings.bounded(settings.consent.admit(plugin, &grants, &namespace)).await?;
 
+        if plugin.world() == World::Controller && grants.asked.field_managers.is_empty() {
+            // Under a release's manager, its applies would take the label off that release's members.
+            grants.asked.field_managers.push(name.field_manager(&namespace).replacen('/', ":", 1));
+        }
         let takes_lease = grants.asked.writes();
         let gates = settings.open_gates(&endpoint, &namespace, Some((&Origin::of(plugin), &name)), grants)?;
         let result = if plugin.world() == World::Controller {

@@ -127,11 +127,16 @@ impl<'a> Tenant<'a> {
 
     pub async fn uninstall(&self) -> Result<()> {
         let name = self.desired.automation.meta("name");
-        // A controller has no release, and its account may have no right to look for one.
-        if self.desired.automation["status"]["world"] != "task" {
-            return Ok(());
-        }
-        let Some(record) = Record::read(&self.gate, name).await? else { return Ok(()) };
+        let record = match Record::read(&self.gate, name).await {
+            // The account of a controller, or of what never ran, may have no right to look for a release.
+            Err(error)
+                if error.kind() == crate::ErrorKind::Denied && self.desired.automation["status"]["world"] != "task" =>
+            {
+                None
+            }
+            read => read?,
+        };
+        let Some(record) = record else { return Ok(()) };
         let record = &record;
         let attempt = |policy: Arc<TenantPolicy>| async move {
             policy.check_origin(None, &self.spec.service_account_name)?;

@@ -156,7 +156,7 @@ impl Fleet {
             match seen {
                 Seen::Failed(fault) => return Err(fault.into()),
                 Seen::Trouble(error) => self.server.settings.reporter.warn(error.message),
-                Seen::Changed(object) => self.store(source, object.key(), Some(object.json.parse())),
+                Seen::Changed(object) => self.store(source, object.key(), Some(resources::slim(&object))),
                 Seen::Deleted(object) => self.store(source, object.key(), None),
                 Seen::Unserved => self.replace(source, Vec::new()),
                 Seen::State(objects) => self.replace(source, objects),
@@ -169,7 +169,7 @@ impl Fleet {
         // While the source counts as unlisted, no worker hears of a half-read state.
         let mut old = self.objects[source].take().unwrap_or_default();
         let new: BTreeMap<_, _> =
-            objects.into_iter().map(|object| (object.key(), Arc::new(object.json.parse()))).collect();
+            objects.into_iter().map(|object| (object.key(), Arc::new(resources::slim(&object)))).collect();
         old.retain(|key, object| new.get(key).is_none_or(|now| now.meta("uid") != object.meta("uid")));
         old.values().for_each(|object| self.forget(source, object));
         new.values().filter(|_| source == POLICIES).for_each(|policy| self.read_policy(policy));
@@ -217,7 +217,9 @@ impl Fleet {
             let conditions = status::conditions(&object["status"], generation, state, reason, &message);
             let (server, object) = (self.server.clone(), object.clone());
             let status = json!({"observedGeneration": generation, "conditions": conditions});
-            self.tasks.spawn(async move { status::write(&server, &object, status).await });
+            self.tasks.spawn(async move {
+                status::write(&server, &object, status).await;
+            });
         }
     }
 

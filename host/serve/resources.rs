@@ -20,6 +20,22 @@ pub(super) const API_VERSION: &str = "kubehost.dev/v1alpha1";
 pub(super) const RUN_AT: &str = "kubehost.dev/run-at";
 pub(super) const FINALIZER: &str = "kubehost.dev/uninstall";
 
+/// What one Automation's input may take in memory, where it stays for as long as the object exists.
+const MOST_INPUT_BYTES: usize = 2 << 20;
+
+/// A watched object without what is large and not needed.
+pub(super) fn slim(object: &crate::gate::Object) -> Value {
+    let mut object = object.json.parse();
+    if let Some(Value::Object(status)) = object.get_mut("status") {
+        status.retain(|key, _| key != "outputs" && key != "log");
+    }
+    let is_large = |input: &&mut Value| crate::text::json::footprint(input.to_string().as_bytes()) > MOST_INPUT_BYTES;
+    if let Some(input) = object.pointer_mut("/spec/input").filter(is_large) {
+        *input = crate::text::json::TOO_DEEP.into();
+    }
+    object
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Automation {
@@ -47,10 +63,10 @@ pub(super) struct SecretInput {
 
 impl Automation {
     pub fn parse(object: &Value) -> Result<Self> {
-        let spec = Self::deserialize(&object["spec"]).map_err(|error| Error::usage(format!("bad spec: {error}")))?;
         if object["spec"]["input"].to_string().contains(crate::text::json::TOO_DEEP) {
-            return Err(Error::usage("bad spec: the input is nested too deeply"));
+            return Err(Error::usage("bad spec: the input is nested too deeply, or too large"));
         }
+        let spec = Self::deserialize(&object["spec"]).map_err(|error| Error::usage(format!("bad spec: {error}")))?;
         // It becomes part of a user name, in which a colon would name another namespace.
         if names::is_dns_subdomain(&spec.service_account_name) {
             Ok(spec)

@@ -50,13 +50,12 @@ pub(super) fn conditions(before: &Value, generation: &Value, state: State, reaso
     std::iter::once(ready).chain(abnormal.map(|(_, kind)| (kind, "True"))).map(condition).collect()
 }
 
-/// Merges fields into the status of this very object.
-pub(super) async fn write(server: &Server, object: &Value, status: Value) {
+/// Merges fields into the status of this very object, and gives whether that worked.
+pub(super) async fn write(server: &Server, object: &Value, status: Value) -> bool {
     let patch = json!({"metadata": {"uid": object.meta("uid")}, "status": status});
     let target = Target { subresource: Some("status".into()), ..Target::of(object) };
-    if let Err(fault) = server.gate.find(Request::new(Op::Patch { patch }, target).metadata_only()).await {
-        log(Level::Warning, crate::Error::from(fault).message(), Some(object));
-    }
+    let written = server.gate.find(Request::new(Op::Patch { patch }, target).metadata_only()).await;
+    written.map_err(|fault| log(Level::Warning, crate::Error::from(fault).message(), Some(object))).is_ok()
 }
 
 /// The status of one Automation during one attempt.
@@ -65,6 +64,8 @@ pub(super) struct Board {
     object: Arc<Value>,
     /// The conditions as last written.
     status: Lock<Value>,
+    /// The last status, if it could not be written.
+    unsaved: Lock<Option<Value>>,
     live: Arc<(Lock<Live>, Notify)>,
 }
 
@@ -78,7 +79,7 @@ struct Live {
 
 impl Board {
     pub fn new(server: Arc<Server>, object: Arc<Value>, status: Value) -> Self {
-        Self { server, object, status: Lock::new(status), live: Arc::default() }
+        Self { server, object, status: Lock::new(status), unsaved: Lock::default(), live: Arc::default() }
     }
 
     pub fn into_status(self) -> Value {
@@ -121,6 +122,7 @@ impl Board {
                 self.live.1.notified().await;
                 if std::mem::take(&mut self.live.0.lock().began_watching) {
                     self.set(State::Ready, "Watching", "", json!({})).await;
+                    self.save().await;
                 } else {
                     tokio::time::sleep(PROGRESS_EVERY).await;
                     write(&self.server, &self.object, self.progress()).await;
@@ -144,12 +146,24 @@ impl Board {
         *self.status.lock() = json!({"conditions": status["conditions"]});
         let is_news = status["conditions"] != before["conditions"];
         fields.as_object().into_iter().flatten().for_each(|(key, value)| status[key] = value.clone());
-        write(&self.server, &self.object, status).await;
+        let is_saved = write(&self.server, &self.object, status.clone()).await;
+        *self.unsaved.lock() = (!is_saved).then_some(status);
         if is_news && reason != "Running" {
             let is_trouble = state == State::Stalled || reason == "Failed";
             let text = if message.is_empty() { reason } else { message };
             log(if is_trouble { Level::Warning } else { Level::Info }, &clip(text, 4096), Some(&self.object));
             self.event(if is_trouble { "Warning" } else { "Normal" }, reason, text).await;
+        }
+    }
+
+    /// Ends once the last status has been written.
+    pub async fn save(&self) {
+        let Some(status) = self.unsaved.lock().take() else { return };
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            if write(&self.server, &self.object, status.clone()).await {
+                return;
+            }
         }
     }
 

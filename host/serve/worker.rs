@@ -121,7 +121,11 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
                     Err(error) => worker.report_failure(&error, failures).await,
                     Ok(pause) => pause,
                 };
-                stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+                let saving = async {
+                    worker.board.save().await;
+                    std::future::pending::<()>().await
+                };
+                stop.run_until_cancelled(tokio::time::timeout(pause, saving)).await;
             });
             let is_outdated = tokio::select! {
                 () = &mut cycle => false,

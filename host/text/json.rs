@@ -121,6 +121,21 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 }
 
+/// About how many bytes this text takes once parsed, which can be a hundred times its length.
+pub(crate) fn footprint(text: &[u8]) -> usize {
+    let (mut in_string, mut escaped) = (false, false);
+    let extra = |byte: &u8| {
+        in_string ^= *byte == b'"' && !escaped;
+        escaped = *byte == b'\\' && !escaped;
+        match byte {
+            b'{' if !in_string => 640,
+            b'[' | b',' if !in_string => 64,
+            _ => 0,
+        }
+    };
+    text.len() + text.iter().map(extra).sum::<usize>()
+}
+
 pub(crate) const TOO_DEEP: &str = "(nested too deeply for kubehost)";
 
 /// Parses what the server sent. A part that is nested past the parser's limit becomes a note, so that one such

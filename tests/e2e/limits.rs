@@ -13,6 +13,7 @@ fn each_limit_ends_the_run_and_says_how_to_raise_it() {
         ("compute", "200ms", json!([["spin"]])),
         ("compute", "200ms", json!([["spin-on-calls"]])),
         ("memory", "32Mi", json!([["eat-memory"]])),
+        ("memory", "32Mi", json!([["kube.create", json!(vec![json!({"": 0}); 60_000]).to_string()]])),
         ("tableElements", "2", json!([])),
         ("stack", "1Mi", json!([["recurse"]])),
         ("wallTime", "500ms", json!([["sleep", FOREVER]])),

@@ -267,3 +267,54 @@ fn the_audit_log_has_one_unforgeable_line_a_call_or_the_run_stops() {
     bench.probe(bench.applies(&["b"]), "--audit-log no/such/folder").expect(2, &["cannot open the audit log"]);
     assert_eq!(bench.config_maps(), ["a", "kubehost.release.probe"]);
 }
+
+#[test]
+fn a_deny_rule_holds_against_owners_kept_values_and_lists() {
+    let bench = bench();
+    let write = |name: &str| json!(["secret.apply", {"metadata": {"name": name}}, {"key": 0}]);
+    bench.probe(json!([bench.applies(&["member"])[0], ["secret.generate"], write("kept")]), "").ok();
+    let deny = json!({
+        "kube": [{"verbs": ["delete"], "kind": "ConfigMap"}, {"verbs": ["get"], "kind": "Namespace", "namespaces": ["kube-system"]}],
+        "secret": [{"verbs": ["use"]}],
+    });
+    bench.files.write("policy.json", json!({"formatVersion": 1, "allow": everything(), "deny": deny}).to_string());
+    let mut orphaned = bench.config_map("member", json!({}));
+    orphaned["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "1"}]);
+    let calls = json!([
+        ["kube.apply", orphaned],
+        ["kube.list", ["v1", "Namespace"]],
+        ["secret.generate"],
+        write("kept"),
+        write("copy")
+    ]);
+    let results = bench.results(calls, "--policy policy.json");
+    assert_eq!([0, 1, 4].map(|index| &results[index]["error"]), ["Denied", "Denied", "InvalidCall"]);
+}
+
+#[test]
+fn a_plugin_sees_no_release_record_and_through_scale_no_parent() {
+    let bench = bench();
+    let pod = json!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "a", "image": CANARY}]}});
+    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "d"}, "spec": {"selector": {"matchLabels": {"a": "b"}}, "template": pod}});
+    let results = bench.results(
+        json!([
+            ["kube.apply", deployment],
+            ["kube.get", ["v1", "ConfigMap", null, "kubehost.release.probe"]],
+            ["kube.list", ["v1", "ConfigMap"]],
+            ["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "ConfigMap"}]],
+            ["wait.[method]watch.next", 0],
+        ]),
+        "",
+    );
+    assert_eq!(
+        [&results[1]["error"], &results[2]["ok"]["items"], &results[4]["ok"]],
+        [&json!("Denied"), &json!([]), &json!([])]
+    );
+    let scale = json!({"subresource": "scale"});
+    let results = bench.results(json!([["kube.patch", at(&deployment), {"spec": {"replicas": 3}}, scale], ["kube.get", at(&deployment), scale]]), "--dry-run");
+    assert!(
+        results.iter().all(|result| result["ok"]["kind"] == "Scale" && result["ok"]["spec"]["replicas"] == 3),
+        "{results:?}"
+    );
+}

@@ -260,6 +260,7 @@ fn policies_decide_and_a_malformed_object_affects_only_itself() {
     });
     for (name, spec, text) in [
         ("interval", json!({"interval": "often"}), "not a duration"),
+        ("large", json!({"input": {"a": vec![json!({"": 0}); 10_000]}}), "too large"),
         ("plugin", json!({"plugin": "../etc"}), "bundled plugin"),
         ("inline", json!({"input": {"token": CANARY}}), "must come from a Secret"),
     ] {

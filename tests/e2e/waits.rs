@@ -124,9 +124,7 @@ fn a_watch_yields_the_current_state_and_then_each_change() {
 #[test]
 fn reads_pages_preconditions_and_options_behave_as_the_contract_says() {
     let bench = bench();
-    let odd = bench.config_map("a", json!({"k": "\u{85}\u{2028}\u{7f}é😀", "<<": null}));
-    let mut odd = odd;
-    odd["data"].as_object_mut().unwrap().remove("<<");
+    let odd = bench.config_map("a", json!({"k": "\u{85}\u{2028}\u{7f}é😀"}));
     let mut unknown = bench.config_map("b", json!({}));
     unknown["spec"] = json!({});
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "A b:#&,=é"}, "rules": []});

@@ -40,7 +40,7 @@ fn own() -> Vec<Value> {
         "properties": {"cores": fixed("integer"), "memoryGiB": fixed("integer")},
     });
     [
-        ("operators.coreos.com/v1", "OperatorGroup", "Namespaced", json!({})),
+        ("operators.coreos.com/v1", "OperatorGroup", "Namespaced", json!({"default": {}})),
         (
             "operators.coreos.com/v1alpha1",
             "Subscription",

@@ -36,6 +36,8 @@ pub enum Fault {
     None,
     /// Answers with this status, and does not forward. A 429 has `Retry-After: 1`.
     Refuse(u16),
+    /// Forwards after this long.
+    Delay(Duration),
     /// Closes the connection, and does not forward.
     Reset,
     /// Forwards, and then closes the connection.
@@ -123,6 +125,7 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     match fault {
         Fault::Refuse(code) => return whole(code, status(code)),
+        Fault::Delay(delay) => tokio::time::sleep(delay).await,
         Fault::Reset => return Err(io::Error::other("reset")),
         Fault::Expire => return whole(200, json!({"type": "ERROR", "object": status(410)})),
         _ => {}

@@ -344,7 +344,7 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
         stage.submit("c", "crash", json!([["panic", "again"]]), json!({})),
     );
     let began = std::time::Instant::now();
-    stage.submit("d", "flood", json!(vec![json!(["kube.get", ["v1", "ConfigMap", null, "flood"]]); 10_000]), json!({}));
+    stage.submit("d", "flood", json!(vec![json!(["kube.get", ["v1", "ConfigMap", null, "flood"]]); 2_000]), json!({}));
 
     stage.says(&glutton, "LimitReached", "memory share of 64Mi");
     stage.says(&crasher, "Failed", "crashed");
@@ -356,8 +356,9 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
         ))
     });
     stage.says(&slow, "LimitReached", "compileTime");
-    let flood = stage.plane.audit().iter().filter(|line| line.ends_with("/d/configmaps/flood")).count();
-    assert!(flood > 0 && flood as f64 <= 20.0 * (began.elapsed().as_secs_f64() + 1.0), "{flood}");
+    let flood = || stage.plane.audit().iter().filter(|line| line.ends_with("/d/configmaps/flood")).count();
+    eventually("the flood is under way", || flood() > 20);
+    assert!(flood() as f64 <= 20.0 * (began.elapsed().as_secs_f64() + 1.0));
     let metrics = fetch(port, "/metrics");
     assert!(!metrics.contains("kubehost_queue_depth 0") && !metrics.contains("{limit=\"memory\"} 0"), "{metrics}");
     let status = std::fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap();

@@ -1,6 +1,6 @@
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
-export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(PATH):$(TOOLS)/kube/bin:$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/helm/bin
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/helm/bin
 
 BUNDLED := servicemesh virtualization powervs-machines hypervisor-sync fulfillment
 FOR_TESTS := probe probe-controller credentials manifest-installer

@@ -11,14 +11,21 @@ fn rule(verbs: &[&str], kind: &str, more: Value) -> Value {
 /// Runs calls that must all be refused, and shows by the server's own audit log that none arrived.
 #[track_caller]
 fn refused(bench: &Bench, calls: Value, flags: &str) {
-    let before = SHARED.audit().len();
+    let arrived = || {
+        // The server logs a request just after its reply, so one more round trip lets the log catch up.
+        bench.config_maps();
+        let is_ours = |line: &String| line.starts_with("user") && line.contains(&bench.ns);
+        SHARED
+            .audit()
+            .into_iter()
+            .filter(|line| is_ours(line) && !line.contains("/kubehost.release.probe"))
+            .collect::<Vec<_>>()
+    };
+    let before = arrived();
     for (result, call) in bench.results(calls.clone(), flags).iter().zip(calls.as_array().unwrap()) {
         assert!(result["error"] == "Denied" || result["error"] == "InvalidCall", "{call} gave {result}");
     }
-    let is_ours = |line: &&String| {
-        line.starts_with("user") && line.contains(&bench.ns) && !line.contains("/kubehost.release.probe")
-    };
-    assert_eq!(SHARED.audit()[before..].iter().filter(is_ours).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(arrived(), before);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use wasmtime::component::Resource;
 
+use self::kubehost::plugin::types::{self, ObjectRef};
 use super::instance::State;
 use crate::{
     error::{ApiError, CallResult, Fault},
@@ -10,7 +11,6 @@ use crate::{
     text::json::JsonText,
     waiting::Outcome,
 };
-use kubehost::plugin::types::{self, ObjectRef};
 pub(super) use types::Error as WitError;
 
 wasmtime::component::bindgen!({

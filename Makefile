@@ -23,8 +23,9 @@ demo-tenants: build
 	$(TARGET)/debug/testbed tools/demo-tenants.sh $(TARGET)/debug/host
 
 bench: test-guests
-	tools/setup.sh helm
-	cargo bench --locked --bench compare --bench automations
+	tools/setup.sh registry languages helm
+	cargo build --locked --release -p kubehost -p benches --bins
+	$(TARGET)/release/bench $(ARGS)
 
 cluster: build
 	tools/setup.sh cluster

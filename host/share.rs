@@ -1,4 +1,4 @@
-//! How tenants share one process: turns, memory and requests, each counted by namespace.
+//! How tenants share one process: turns, memory, requests and processor time, each counted by namespace.
 
 use std::{
     collections::HashMap,
@@ -26,6 +26,8 @@ pub(crate) struct Allowance {
     pub runs: usize,
     pub memory: usize,
     pub requests_per_second: u32,
+    /// Of one processor.
+    pub cpu_percent: u32,
 }
 
 /// What the whole process has.
@@ -48,8 +50,23 @@ struct Usage {
     line: Mutex<()>,
     freed: Notify,
     memory: AtomicUsize,
-    next_request: Lock<Option<Instant>>,
+    requests: Pacer,
+    compute: Pacer,
     compiler: Mutex<()>,
+}
+
+/// Spreads work over time. A second's worth may go at once.
+#[derive(Default)]
+struct Pacer(Lock<Option<Instant>>);
+
+impl Pacer {
+    /// Books work that stands for this much time. Gives when it is paid for, if that is not yet.
+    fn book(&self, worth: Duration) -> Option<Instant> {
+        let (now, mut booked_until) = (Instant::now(), self.0.lock());
+        let earliest = now.checked_sub(Duration::from_secs(1)).unwrap_or(now);
+        let due = booked_until.unwrap_or(earliest).max(earliest) + worth;
+        Some(*booked_until.insert(due)).filter(|due| *due > now)
+    }
 }
 
 #[derive(Clone)]
@@ -120,18 +137,16 @@ pub(crate) async fn turn(share: Option<&Share>) -> Option<Turn> {
 }
 
 impl Share {
-    /// Waits until the namespace may send a request. A second's worth may go at once.
+    /// Waits until the namespace may send a request.
     pub async fn pace(&self) {
-        let (now, gap) = (Instant::now(), Duration::from_secs(1) / self.allowance.requests_per_second);
-        let earliest = now.checked_sub(Duration::from_secs(1)).unwrap_or(now);
-        let due = {
-            let mut next = self.usage.next_request.lock();
-            let due = next.unwrap_or(earliest).max(earliest) + gap;
-            *next.insert(due)
-        };
-        if due > now {
+        if let Some(due) = self.usage.requests.book(Duration::from_secs(1) / self.allowance.requests_per_second) {
             tokio::time::sleep_until(due).await;
         }
+    }
+
+    /// Takes note of processor time. Gives when the namespace may compute again, if that is not yet.
+    pub fn computed(&self, spent: Duration) -> Option<Instant> {
+        self.usage.compute.book(spent * 100 / self.allowance.cpu_percent)
     }
 
     /// A namespace compiles one component at a time.
@@ -149,6 +164,11 @@ pub(crate) struct Charge {
 impl Charge {
     pub fn new(share: Option<&Share>) -> Self {
         Self { share: share.cloned(), bytes: 0 }
+    }
+
+    pub fn of(share: Option<&Share>, bytes: usize) -> Result<Self> {
+        let mut charge = Self::new(share);
+        charge.set(bytes).map(|()| charge)
     }
 
     /// Only growth can fail.
@@ -182,7 +202,7 @@ mod tests {
 
     use super::*;
 
-    const ALLOWANCE: Allowance = Allowance { runs: 2, memory: 100, requests_per_second: 1 };
+    const ALLOWANCE: Allowance = Allowance { runs: 2, memory: 100, requests_per_second: 1, cpu_percent: 25 };
 
     #[tokio::test]
     async fn a_namespace_with_a_long_queue_does_not_keep_another_waiting() {
@@ -197,6 +217,16 @@ mod tests {
         });
         futures::future::join_all(runs).await;
         assert_eq!(*order.lock(), "aabaa");
+    }
+
+    #[test]
+    fn many_short_computations_use_up_a_namespaces_share_and_no_others() {
+        let pool = Pool::new(1, 0);
+        let [first, second, other] = ["a", "a", "b"].map(|namespace| pool.share(namespace, ALLOWANCE));
+        assert!(first.computed(Duration::from_millis(200)).is_none());
+        (0..1000).for_each(|_| _ = first.computed(Duration::from_millis(10)));
+        assert!(second.computed(Duration::ZERO).unwrap() > Instant::now() + Duration::from_secs(30));
+        assert!(other.computed(Duration::from_millis(200)).is_none());
     }
 
     #[tokio::test]

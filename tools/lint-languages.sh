@@ -1,5 +1,6 @@
 #!/bin/sh
-# Lints and type-checks the Python and JavaScript SDKs with each template and example, laid out as `host new` does.
+# Lints and type-checks the Python and JavaScript SDKs with each template and example, laid out as `host new` does,
+# and the benchmarks' Python.
 set -eu
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -17,3 +18,6 @@ for app in host/authoring/templates/js/app.js examples/js/*/app.js; do
     ln -sfn "$(dirname "$(dirname "$(command -v eslint)")")" "$scratch/js/node_modules"
     (cd "$scratch/js" && eslint . && tsc --checkJs)
 done
+
+ruff check --no-cache --config guests/sdk/python/ruff.toml benches
+mypy --strict --cache-dir "$scratch/mypy" --python-executable "$(dirname "$(command -v kopf)")/python" benches/peers/*.py

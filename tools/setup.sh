@@ -54,9 +54,9 @@ for group in "$@"; do
         ;;
     languages)
         have python3 npm || fail "install Python 3.11 or later, and Node.js 20 or later with npm"
-        if ! have componentize-py ruff mypy; then
+        if ! have componentize-py ruff mypy kopf; then
             python3 -m venv "$tools/python"
-            "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==0.17.8 mypy==2.5.0
+            "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==0.17.8 mypy==2.5.0 kopf==1.45.2
         fi
         if ! have jco eslint tsc; then
             mkdir -p "$tools/node"

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::{Capabilities, NoOptions};
 use crate::{
     error::{ApiError, CallResult},
-    gate::{Object, Op, Request, Selectors, Target},
+    gate::{self, Object, Op, Request, Selectors, Target},
+    limits::Limit,
     text::{
         json::{Fields, JsonText},
         units::Span,
@@ -95,16 +96,8 @@ impl Capabilities {
         {
             return Ok(Page { items, next: None });
         }
-        let mut page = self.writer().send(request).await?.object;
-        let next = Some(page.meta("continue").to_owned()).filter(|token| !token.is_empty());
-        let items = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        // The items of a built-in kind come without these two.
-        let typed = |mut item: Value| {
-            item["apiVersion"] = target.api_version.as_str().into();
-            item["kind"] = target.kind.as_str().into();
-            shown(item)
-        };
-        Ok(Page { items: items.into_iter().filter(Value::is_object).map(typed).collect(), next })
+        let gate::Page { items, next } = gate::Page::of(self.writer().send(request).await?.object, &target);
+        Ok(Page { items: items.into_iter().map(shown).collect(), next })
     }
 
     /// Tells a controller's cache of a write, so that no later read goes back before it.
@@ -130,7 +123,7 @@ impl Capabilities {
 
     pub async fn apply_all(&self, objects: &[String], options: &str) -> CallResult<Vec<JsonText>> {
         let WriteOptions { ready_timeout } = self.options(options)?;
-        self.gate.limits().check(crate::limits::Limit::Objects, objects.len())?;
+        self.gate.limits().check(Limit::Objects, objects.len())?;
         self.make_room(objects.iter().map(String::as_str))?;
         let requests = objects.iter().map(|text| {
             Ok(patient(

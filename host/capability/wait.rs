@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Capabilities, DEFAULT_WAIT, NoOptions};
 use crate::{
     error::{ApiError, CallResult, reason},
-    gate::{Object, Op, Request, Seen, Selectors, Target},
+    gate::{Key, Object, Op, Request, Seen, Selectors, Target},
     limits::Limit,
     lock::Lock,
     text::{
@@ -65,15 +65,14 @@ pub(crate) enum Update {
     Assumed,
 }
 
-type Key = (Option<String>, String);
-
 /// An open `watch`.
 pub(super) struct Following {
     /// The lock only makes the stream shareable; it is never contended.
     events: Lock<SelectAll<BoxStream<'static, (usize, Seen)>>>,
     /// The version of each object that the plugin was told of, by source. `None` before a source's first state.
     told: Vec<Option<BTreeMap<Key, u128>>>,
-    pending: VecDeque<Change>,
+    /// With each object, which counts against a tenant's memory for as long as it is held.
+    pending: VecDeque<(Change, Option<Object>)>,
     started: bool,
     subject: String,
     trouble: Option<String>,
@@ -88,12 +87,8 @@ impl Following {
             None => told.remove(&key).is_some(),
         };
         if is_news {
-            self.pending.push_back(Change {
-                source: source as u32,
-                namespace,
-                name,
-                object: object.map(|object| object.json),
-            });
+            let json = object.as_ref().map(|object| object.json.clone());
+            self.pending.push_back((Change { source: source as u32, namespace, name, object: json }, object));
         }
     }
 
@@ -111,9 +106,9 @@ impl Following {
         loop {
             if !self.started && self.told.iter().all(Option::is_some) {
                 self.started = true;
-                return Ok(Update::Changes(self.pending.drain(..).collect()));
+                return Ok(Update::Changes(self.pending.drain(..).map(|(change, _)| change).collect()));
             }
-            if let Some(change) = self.pending.pop_front_if(|_| self.started) {
+            if let Some((change, _)) = self.pending.pop_front_if(|_| self.started) {
                 return Ok(Update::Changes(vec![change]));
             }
             let event = std::future::poll_fn(|context| self.events.lock().poll_next_unpin(context)).await;

@@ -18,6 +18,7 @@ use crate::{
     recording::Case,
     registry,
     run::output,
+    sandbox::Purpose,
     text::{json, units::show_duration, yaml},
 };
 
@@ -36,7 +37,7 @@ async fn finish(context: &Context, bytes: Vec<u8>, manifest: Option<&Path>, out:
         Some(manifest) => component::attach_manifest(bytes, json::value_of(manifest).to_string().as_bytes()),
         None => bytes,
     })?;
-    context.settings.host.load(&plugin, &context.settings.limits).await?;
+    context.settings.host.load(&plugin, Purpose::FewCalls, &context.settings.limits).await?;
     output::write_file(out, plugin.bytes())?;
     context.terminal.line(format!(
         "wrote {}: {} {}, {} KiB",
@@ -78,7 +79,7 @@ pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String
         return Err(Error::usage(format!("there are no cases in {}", folder.display()))
             .hint("`host run --record FILE` makes one"));
     }
-    context.settings.host.load(&plugin, &context.settings.limits).await?;
+    context.settings.host.load(&plugin, Purpose::FewCalls, &context.settings.limits).await?;
     let mut failed = 0;
     for file in &files {
         let began = Instant::now();

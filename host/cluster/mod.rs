@@ -3,6 +3,7 @@
 mod connect;
 mod discovery;
 mod http_request;
+mod object;
 mod status;
 mod watch;
 
@@ -17,7 +18,8 @@ use serde_json::Value;
 
 pub(crate) use connect::{Connection, Endpoint};
 pub(crate) use discovery::{Catalog, Resource};
-pub(crate) use watch::{Object, Seen};
+pub(crate) use object::{Key, Object};
+pub(crate) use watch::Seen;
 
 use crate::{
     error::{ApiError, CallResult, Error, Fault, reason, root_cause},
@@ -25,7 +27,8 @@ use crate::{
     limits::Limit,
     lock::Lock,
     progress::Reporter,
-    text::units::show_duration,
+    share::Charge,
+    text::{json, units::show_duration},
 };
 
 /// How long one request is tried again, once the server has been reached.
@@ -150,10 +153,9 @@ impl Cluster {
             Err(setback) => return Ok(Err(setback)),
         };
         let body = body.ok_or_else(|| cleared.limits().exceeded(Limit::ValueSize))?;
-        let room = crate::text::json::footprint(&body);
+        let room = json::footprint(&body);
         cleared.limits().check(Limit::Memory, room)?;
-        let mut charge = crate::share::Charge::new(cleared.share());
-        charge.set(room)?;
+        let _charge = Charge::of(cleared.share(), room)?;
         self.note_headers(&head.headers, cleared, reporter);
         if !head.status.is_success() {
             let after =
@@ -161,7 +163,7 @@ impl Cluster {
             let after = after.map(|seconds| Duration::from_secs(seconds.into()));
             return Ok(Err(status::explain(cleared.request(), head.status.as_u16(), &body, after)));
         }
-        Ok(match serde_json::from_slice(&body).map(crate::text::json::from_server) {
+        Ok(match serde_json::from_slice(&body).map(json::from_server) {
             Ok(object @ Value::Object(_)) => Ok(Reply { created: head.status == http::StatusCode::CREATED, object }),
             _ => Err(self.unreachable("its reply is not a Kubernetes object".into(), Retry::Never)),
         })

@@ -1,108 +1,25 @@
 //! Follows objects with kube-runtime's watcher: list, then watch from the list's version.
 
-use std::{
-    borrow::Cow,
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-};
+use std::{pin::pin, sync::atomic::Ordering};
 
 use futures::StreamExt;
+use http_body_util::BodyExt;
 use kube::{
-    Api,
-    api::{ApiResource, GroupVersionKind, ObjectMeta},
-    core::DynamicResourceScope,
+    Api, Client,
+    api::{ApiResource, GroupVersionKind},
+    client::Body,
     runtime::watcher::{self, Event},
 };
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
 use tokio::sync::mpsc;
+use tower::BoxError;
 
-use super::{Cluster, Retry, Setback, backoff, status};
+use super::{Cluster, Object, Retry, Setback, backoff, status};
 use crate::{
-    error::{ApiError, CallResult, Fault, reason},
+    error::{ApiError, CallResult, Error, Fault, reason},
     gate::{Cleared, Op},
     limits::Limit,
-    text::json::{self, Fields, JsonText},
+    share::{Charge, Share},
 };
-
-/// A watched object: its text, which is several times smaller than a parsed tree, and the metadata that maps it to a key.
-#[derive(Clone, Debug)]
-pub(crate) struct Object {
-    metadata: Arc<ObjectMeta>,
-    pub json: JsonText,
-}
-
-impl Object {
-    pub fn new(mut object: Value) -> Self {
-        object.take_meta("managedFields");
-        let text = |key| object["metadata"][key].as_str().map(str::to_owned);
-        let metadata = ObjectMeta {
-            name: text("name"),
-            namespace: text("namespace"),
-            resource_version: text("resourceVersion"),
-            owner_references: Deserialize::deserialize(&object["metadata"]["ownerReferences"]).unwrap_or_default(),
-            ..ObjectMeta::default()
-        };
-        Self { metadata: metadata.into(), json: JsonText::from(&object) }
-    }
-
-    /// Its namespace and name.
-    pub fn key(&self) -> (Option<String>, String) {
-        (self.metadata.namespace.clone(), self.metadata.name.clone().unwrap_or_default())
-    }
-
-    /// Versions of one resource are ordered numbers. Zero if this server's are not.
-    pub fn version(&self) -> u128 {
-        self.metadata.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or(0)
-    }
-
-    pub fn owners(&self) -> &[k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference] {
-        self.metadata.owner_references.as_deref().unwrap_or_default()
-    }
-
-    /// The items of a list of a built-in kind come without `apiVersion` and `kind`.
-    fn typed(mut self, prefix: &str) -> Self {
-        if !self.json.0.starts_with("{\"apiVersion\"") && self.json.parse().get("apiVersion").is_none() {
-            self.json = JsonText(self.json.0.replacen('{', prefix, 1).into());
-        }
-        self
-    }
-}
-
-impl<'de> Deserialize<'de> for Object {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(deserializer).map(|raw| Self::new(json::from_server(&raw)))
-    }
-}
-
-impl kube::Resource for Object {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        Arc::make_mut(&mut self.metadata)
-    }
-}
 
 /// What a watch sees.
 pub(crate) enum Seen {
@@ -118,6 +35,27 @@ pub(crate) enum Seen {
     Failed(Fault),
 }
 
+/// The watcher reads each page of a list whole, and 500 objects may be 500 MiB. This client counts a page as it arrives.
+fn charging_lists(client: Client, share: Share) -> Client {
+    let send = move |request: http::Request<Body>| {
+        let (client, mut charge) = (client.clone(), Charge::new(Some(&share)));
+        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+        async move {
+            let (head, mut body) = client.send(request).await?.into_parts();
+            if is_watch {
+                return Ok::<_, BoxError>(http::Response::from_parts(head, body));
+            }
+            let mut page = Vec::new();
+            while let Some(frame) = body.frame().await {
+                page.extend_from_slice(&frame?.into_data().unwrap_or_default());
+                charge.set(page.len())?;
+            }
+            Ok(http::Response::from_parts(head, page.into()))
+        }
+    };
+    Client::new(tower::service_fn(send), "default")
+}
+
 impl Cluster {
     /// Sends what it sees until nobody listens, or a failure comes that trying again cannot mend.
     pub async fn watch(&self, cleared: &Cleared<'_>, out: &mpsc::Sender<Seen>) -> CallResult<()> {
@@ -130,9 +68,12 @@ impl Cluster {
             &GroupVersionKind::gvk(target.group(), version, &target.kind),
             &resource.plural,
         );
+        let share = cleared.share();
+        let client =
+            share.map_or_else(|| self.client.clone(), |share| charging_lists(self.client.clone(), share.clone()));
         let api: Api<Object> = match &target.namespace {
-            Some(namespace) => Api::namespaced_with(self.client.clone(), namespace, &kind),
-            None => Api::all_with(self.client.clone(), &kind),
+            Some(namespace) => Api::namespaced_with(client, namespace, &kind),
+            None => Api::all_with(client, &kind),
         };
         // RBAC that names the object accepts a watch only with this selector.
         let escaped = |name: &String| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
@@ -160,13 +101,16 @@ impl Cluster {
                     Some(Ok(Event::InitApply(object))) => {
                         bytes += object.json.0.len();
                         cleared.limits().check(Limit::Memory, bytes)?;
-                        listing.get_or_insert_default().push(object.typed(&prefix));
+                        listing.get_or_insert_default().push(object.typed(&prefix).charged_to(share)?);
                         continue;
                     }
                     Some(Ok(Event::InitDone)) => Seen::State(listing.take().unwrap_or_default()),
-                    Some(Ok(Event::Apply(object))) => Seen::Changed(object),
-                    Some(Ok(Event::Delete(object))) => Seen::Deleted(object),
+                    Some(Ok(Event::Apply(object))) => Seen::Changed(object.charged_to(share)?),
+                    Some(Ok(Event::Delete(object))) => Seen::Deleted(object.charged_to(share)?),
                     Some(Err(error)) => {
+                        if let Some(past_share) = own_cause(&error) {
+                            return Err(past_share.clone().into());
+                        }
                         let Setback { error, retry } = self.watch_setback(cleared, error);
                         let expired = error.code() == 410;
                         let never_reached =
@@ -220,4 +164,10 @@ impl Cluster {
             }
         }
     }
+}
+
+/// The host's own error among the causes of `error`, if the library only passed it on.
+fn own_cause(error: &watcher::Error) -> Option<&Error> {
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
+        .find_map(|cause| cause.downcast_ref())
 }

@@ -7,16 +7,13 @@ use std::{
 
 use crate::{
     error::CallResult,
-    gate::{Gate, Object, Op, Request, Selectors, Target},
+    gate::{Gate, Key, Object, Op, Request, Selectors, Target},
     lock::Lock,
     text::json::JsonText,
 };
 
 /// A write that no event follows is one that the watch does not select.
 const ECHO_WITHIN: Duration = Duration::from_secs(60);
-
-/// A namespace and a name.
-pub(super) type Key = (Option<String>, String);
 
 #[derive(Default)]
 pub(crate) struct Cache(Lock<Vec<Shelf>>);

@@ -20,15 +20,13 @@ pub(crate) use cache::Cache;
 
 use crate::{
     error::{ApiError, Error, ErrorKind, Fault, Result, reason},
-    gate::{Object, Seen},
+    gate::{Key, Object, Seen},
     limits::Limit,
     progress::Event,
     run::Invoker,
     sandbox::Export,
-    share::Charge,
     text::{count, units::Span},
 };
-use cache::Key;
 use watches::Watches;
 
 const CONCURRENCY: usize = 16;
@@ -60,8 +58,6 @@ struct Controller<'a> {
     unlisted: HashSet<usize>,
     failures: HashMap<Key, (u32, Error)>,
     reconciled: HashSet<Key>,
-    /// The cache's part of a tenant's memory.
-    charge: Charge,
 }
 
 /// Runs until `stop` or, with `once`, until nothing is left to do. Gives the number of keys reconciled.
@@ -77,18 +73,7 @@ pub(crate) async fn run(invoker: &Invoker, cache: &Cache, once: bool, stop: &Can
     let mut resync = tokio::time::interval_at(Instant::now() + watches.resync, watches.resync);
     let unlisted = (0..watches.targets.len()).collect();
     let (queued, failures, reconciled) = Default::default();
-    let mut controller = Controller {
-        invoker,
-        cache,
-        watches,
-        once,
-        schedule,
-        queued,
-        unlisted,
-        failures,
-        reconciled,
-        charge: Charge::new(invoker.gate.share()),
-    };
+    let mut controller = Controller { invoker, cache, watches, once, schedule, queued, unlisted, failures, reconciled };
     let (mut running, mut tasks) = (HashSet::new(), JoinSet::new());
 
     loop {
@@ -173,8 +158,7 @@ impl Controller<'_> {
                 }
             }
         }
-        self.invoker.gate.limits().check(Limit::Memory, self.cache.bytes())?;
-        self.charge.set(self.cache.bytes())
+        self.invoker.gate.limits().check(Limit::Memory, self.cache.bytes())
     }
 
     fn settle(&mut self, key: Key, result: std::result::Result<Value, Fault>) -> Result<()> {

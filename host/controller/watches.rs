@@ -9,11 +9,11 @@ use futures::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Cache, cache::Key};
+use super::Cache;
 use crate::{
     capability::Source,
     error::{Error, Result},
-    gate::{Gate, Object, Seen, Target},
+    gate::{Gate, Key, Object, Request, Seen, Target},
     limits::Limit,
     text::{names, units::Span},
 };
@@ -63,13 +63,11 @@ impl Watches {
 
         let (mut events, mut targets) = (SelectAll::new(), Vec::new());
         for (index, request) in requests.into_iter().enumerate() {
-            let (request, _) = gate.admit(crate::gate::Request { patience, ..request }).await?;
+            let (request, _) = gate.admit(Request { patience, ..request }).await?;
             cache.add(&request);
             targets.push(request.target.clone());
             events.push(
-                gate.watch(crate::gate::Request { patience: Duration::ZERO, ..request })?
-                    .map(move |seen| (index, seen))
-                    .boxed(),
+                gate.watch(Request { patience: Duration::ZERO, ..request })?.map(move |seen| (index, seen)).boxed(),
             );
         }
         Ok(Self {

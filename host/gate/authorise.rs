@@ -24,9 +24,7 @@ impl Gate {
             (true, true) => Place::AllNamespaces,
             (true, false) => Place::Namespace(target.namespace.as_deref().unwrap_or(self.namespace())),
         };
-        let (name, subresource) =
-            (target.name.as_deref().map_or(Extent::Any, Extent::One), target.subresource.as_deref());
-        Access { action: request.action(), group: target.group(), kind: &target.kind, plural, subresource, place, name }
+        Access { plural, place, ..target.access(request.action()) }
     }
 
     /// Without a resource, it is enough that the request would be allowed under either scope.

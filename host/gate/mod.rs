@@ -2,7 +2,9 @@
 
 mod audit;
 mod authorise;
+mod discovery;
 mod fence;
+mod list;
 mod pretend;
 mod request;
 mod validate;
@@ -13,14 +15,15 @@ use std::{
         Arc, OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering},
     },
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use serde_json::Value;
 
-pub(crate) use crate::cluster::{Object, Reply, Resource, Seen};
+pub(crate) use crate::cluster::{Key, Object, Reply, Resource, Seen};
 pub(crate) use audit::AuditLog;
 pub(crate) use fence::{Fence, Tenure};
+pub(crate) use list::Page;
 pub(crate) use pretend::{Pretence, Pretended};
 pub(crate) use request::{Identity, Op, Request, Selectors, Target};
 pub(crate) use validate::{PART_OF, RESERVED_NAMES};
@@ -30,7 +33,7 @@ use crate::{
     error::{ApiError, CallResult, Error, Fault, Result, optional, reason},
     limits::{Limit, Limits},
     permissions::Grants,
-    progress::{Event, Reporter},
+    progress::Reporter,
     share::Share,
     text::{json::Fields, units::show_duration},
 };
@@ -255,22 +258,6 @@ impl Gate {
         Ok(optional(self.send(request).await)?.map(|reply| reply.object))
     }
 
-    /// The metadata of all objects with these labels.
-    pub async fn list_metadata(&self, target: Target, labels: &str) -> CallResult<Vec<Value>> {
-        let (mut items, mut from) = (Vec::new(), None);
-        loop {
-            let op = Op::List { selectors: Selectors { labels: Some(labels.into()), fields: None }, limit: 2000, from };
-            let Some(mut page) = self.find(Request::new(op, target.clone()).metadata_only()).await? else {
-                return Ok(items);
-            };
-            from = Some(page.meta("continue").to_owned()).filter(|token| !token.is_empty());
-            items.extend(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default());
-            if from.is_none() {
-                return Ok(items);
-            }
-        }
-    }
-
     async fn dispatch(&self, request: &mut Request, resource: Option<&Resource>) -> CallResult<Reply> {
         self.count(&self.meter.requests, Limit::Requests, 1)?;
         if let (Some(id), Op::Apply { object, .. }) = (&request.part_of, &mut request.op) {
@@ -309,51 +296,6 @@ impl Gate {
             return Ok(());
         }
         self.limits().check(limit, counter.fetch_add(more, Ordering::Relaxed) + more)
-    }
-
-    /// A kind's resource, if it has been looked up.
-    pub fn known_resource(&self, target: &Target) -> Option<Resource> {
-        self.setup().endpoint.as_ref()?.connected()?.catalog.get(&target.api_version, &target.kind)
-    }
-
-    /// Looks a kind up, and waits up to `patience` for it to be served. Discovery cannot be watched.
-    pub async fn resolve(&self, target: &Target, patience: Duration) -> CallResult<Option<Resource>> {
-        if self.setup().endpoint.is_none() {
-            return Ok(self.pretence().map(|pretence| pretence.guess_resource(target, self.grants())));
-        }
-        let (catalog, began) = (&self.cluster().await?.catalog, Instant::now());
-        let (api_version, kind) = (target.api_version.as_str(), target.kind.as_str());
-        for attempt in 0.. {
-            if let Some(resource) = catalog.get(api_version, kind) {
-                return Ok(Some(resource));
-            }
-            let turn = catalog.turn(api_version).await;
-            if catalog.get(api_version, kind).is_none() {
-                self.count(&self.meter.requests, Limit::Requests, 1)?;
-                let (host, sent) = (Self { actor: Actor::Host, ..self.clone() }, Instant::now());
-                let request = Request::new(Op::Discover, Target::kind(api_version, kind, None));
-                let result = host.transmit(&request, None).await;
-                host.record(&request, result.as_ref().map(|_| "ok"), sent)?;
-                optional(result)?.inspect(|reply| catalog.learn(api_version, &reply.object));
-            }
-            drop(turn);
-            let found = catalog.get(api_version, kind);
-            if found.is_some() || patience.is_zero() || self.pretence().is_some() {
-                return Ok(found);
-            }
-            if began.elapsed() >= patience {
-                break;
-            }
-            if attempt == 0 {
-                self.reporter().emit(Event::Progress(format!("waiting for the server to serve {kind}")));
-            }
-            tokio::time::sleep(cluster::backoff(attempt.min(4))).await;
-        }
-        let waited = show_duration(patience);
-        let message = format!(
-            "timed out after {waited} waiting for the server to serve {kind} in {api_version}\nis its CRD installed?"
-        );
-        Err(ApiError::new(reason::TIMEOUT, message).retryable().into())
     }
 
     /// Writes a call to the audit log and the verbose log.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    permissions::{Action, KubeVerb, SecretVerb},
+    permissions::{Access, Action, Extent, KubeVerb, Place, SecretVerb},
     text::{json::Fields, names},
 };
 
@@ -87,6 +87,12 @@ pub(crate) struct Identity {
     pub name: String,
 }
 
+impl Selectors {
+    pub fn labels(selector: &str) -> Self {
+        Self { labels: Some(selector.into()), fields: None }
+    }
+}
+
 impl Target {
     pub fn kind(api_version: &str, kind: &str, namespace: Option<&str>) -> Self {
         Self {
@@ -118,6 +124,13 @@ impl Target {
 
     pub fn is_scale(&self) -> bool {
         self.subresource.as_deref() == Some("scale")
+    }
+
+    /// An action on this object, once the gate has settled its namespace.
+    pub fn access(&self, action: Action) -> Access<'_> {
+        let place = self.namespace.as_deref().map_or(Place::Cluster, Place::Namespace);
+        let (name, subresource) = (self.name.as_deref().map_or(Extent::Any, Extent::One), self.subresource.as_deref());
+        Access { action, group: self.group(), kind: &self.kind, plural: None, subresource, place, name }
     }
 
     pub fn identity(&self) -> Identity {
@@ -169,6 +182,11 @@ impl Op {
 
     pub fn is_write(&self) -> bool {
         self.body().is_some() || matches!(self, Self::Delete { .. })
+    }
+
+    /// The first page of a list.
+    pub fn list(selectors: Selectors, limit: u32) -> Self {
+        Self::List { selectors, limit, from: None }
     }
 
     /// Deletes only the object with this UID.

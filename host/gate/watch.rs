@@ -13,7 +13,6 @@ use crate::{
     cluster::backoff,
     error::{CallResult, reason},
     limits::Limit,
-    text::json::Fields,
 };
 
 /// How far a watch reads ahead of its reader.
@@ -108,19 +107,6 @@ impl Gate {
         let (Op::Watch { selectors }, None) = (&request.op, &request.target.name) else {
             return Ok(self.find(request.read()).await?.map(Object::new).into_iter().collect());
         };
-        let (mut objects, mut from) = (Vec::new(), None);
-        loop {
-            let op = Op::List { selectors: selectors.clone(), limit: 500, from };
-            let page = self.send(Request { op, ..request.read() }).await?.object;
-            for mut item in page.items("items").iter().filter(|item| item.is_object()).cloned() {
-                item["apiVersion"] = request.target.api_version.as_str().into();
-                item["kind"] = request.target.kind.as_str().into();
-                objects.push(Object::new(item));
-            }
-            from = Some(page.meta("continue").to_owned()).filter(|token| !token.is_empty());
-            if from.is_none() {
-                return Ok(objects);
-            }
-        }
+        self.list_all(Request { op: Op::list(selectors.clone(), 500), ..request.read() }, Object::new).await
     }
 }

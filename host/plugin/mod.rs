@@ -111,6 +111,11 @@ impl Plugin {
         &self.contents.bytes
     }
 
+    /// What it takes in memory, beyond the binary itself.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        if let Cow::Owned(bytes) = &self.contents.bytes { bytes.len() } else { 0 }
+    }
+
     pub(crate) fn manifest(&self) -> &Manifest {
         &self.contents.manifest
     }

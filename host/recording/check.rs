@@ -15,7 +15,7 @@ use crate::{
     permissions::{Grants, template::Scope},
     plugin::{Plugin, World},
     release::{Name, Release, Terms},
-    sandbox::{Call, Export, Host, Returned},
+    sandbox::{Call, Export, Host, Purpose, Returned},
     text::{diff, json},
 };
 
@@ -112,6 +112,6 @@ impl Case {
             capabilities: Capabilities::new(gates.plugin, around.into()),
             tape: Some(tape),
         };
-        host.load(plugin, &limits).await?.call(call).await.map_err(|fault: Fault| fault.into())
+        host.load(plugin, Purpose::FewCalls, &limits).await?.call(call).await.map_err(|fault: Fault| fault.into())
     }
 }

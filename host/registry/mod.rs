@@ -1,14 +1,12 @@
 //! Plugins in OCI registries, in the CNCF Wasm artifact layout.
 
+mod bundles;
+mod session;
 mod signature;
 
-use std::time::Duration;
-
-use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures::StreamExt;
 use oci_client::{
     Client, Reference,
-    client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol},
     errors::OciDistributionError,
     manifest::{OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, OciImageManifest},
     secrets::RegistryAuth,
@@ -31,9 +29,6 @@ use crate::{
 };
 
 pub(crate) const SCHEME: &str = "oci://";
-const BUNDLE_TYPE: &str = "application/vnd.dev.sigstore.bundle.v0.3+json";
-const MOST_BUNDLES: usize = 50;
-const MOST_BUNDLE_BYTES: usize = 1 << 20;
 
 pub(crate) struct Registry {
     plain_http: bool,
@@ -76,26 +71,6 @@ fn failure(reference: &Reference, error: &OciDistributionError) -> Error {
     }
 }
 
-/// Docker's configuration and its credential helpers. A helper's own output is never shown.
-fn credentials(reference: &Reference, config: Option<&[u8]>) -> Result<RegistryAuth> {
-    let server = if reference.registry() == "docker.io" { "https://index.docker.io/v1/" } else { reference.registry() };
-    let found = match config {
-        Some(config) => docker_credential::get_credential_from_reader(config, server),
-        None => docker_credential::get_credential(server),
-    };
-    match found {
-        Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
-        // The form in which registries that issue such tokens accept them as a password.
-        Ok(DockerCredential::IdentityToken(token)) => {
-            Ok(RegistryAuth::Basic("00000000-0000-0000-0000-000000000000".into(), token))
-        }
-        Err(CredentialRetrievalError::HelperCommunicationError | CredentialRetrievalError::MalformedHelperResponse) => {
-            Err(Error::usage(format!("the Docker credential helper for {server} is missing or broken")))
-        }
-        Err(_) => Ok(RegistryAuth::Anonymous),
-    }
-}
-
 impl Registry {
     pub fn new(plain_http: bool, authorities: Option<Vec<u8>>) -> Self {
         Self {
@@ -113,37 +88,6 @@ impl Registry {
         let auths = serde_json::from_slice::<Value>(&docker_config).unwrap_or_default()["auths"].take();
         let docker_config = Some(serde_json::json!({"auths": auths}).to_string().into());
         Self { cache: DiskCache::none(), docker_config, ..Self::new(self.plain_http, self.authorities.clone()) }
-    }
-
-    async fn session(&self, reference: &Reference) -> Result<&(Client, RegistryAuth)> {
-        let connect = || async {
-            // It fails only if a provider is installed already.
-            #[allow(deprecated, reason = "the Kubernetes client uses ring too, and one crypto library is enough")]
-            let _ = rustls::crypto::ring::default_provider().install_default();
-            let authorities = self.authorities.iter().flat_map(|pem| {
-                String::from_utf8_lossy(pem)
-                    .split_inclusive("-----END CERTIFICATE-----")
-                    .map(str::to_owned)
-                    .collect::<Vec<_>>()
-            });
-            let authorities = authorities
-                .filter(|pem| pem.contains("BEGIN"))
-                .map(|pem| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() });
-            let config = ClientConfig {
-                protocol: if self.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
-                extra_root_certificates: authorities.collect(),
-                connect_timeout: Some(Duration::from_secs(10)),
-                read_timeout: Some(Duration::from_secs(60)),
-                ..ClientConfig::default()
-            };
-            let (client, auth) = (
-                Client::try_from(config).map_err(|error| failure(reference, &error))?,
-                credentials(reference, self.docker_config.as_deref())?,
-            );
-            client.store_auth_if_needed(reference.resolve_registry(), &auth).await;
-            Ok((client, auth))
-        };
-        self.session.get_or_try_init(connect).await
     }
 
     /// Gives the pinned reference.
@@ -190,7 +134,7 @@ impl Registry {
     }
 
     fn cached(&self, wanted: &str) -> Option<Vec<u8>> {
-        self.cache.read(digest::hex_part(wanted)?)
+        self.cache.read(digest::hex_part(wanted)?).filter(|bytes| digest::of(bytes) == wanted)
     }
 
     /// Checks downloaded bytes against their digest, and only then caches them.
@@ -242,57 +186,6 @@ impl Registry {
             }
         }
         self.accept(&bytes, wanted).map(|()| bytes)
-    }
-
-    /// The keys, in PEM, that have signed the manifest with this digest.
-    async fn signers(&self, reference: &Reference, pinned: &str, keys: &[PublicKey]) -> Result<Vec<String>> {
-        let cache_key = |key: &PublicKey| format!("signature-{}", digest::hex(format!("{pinned} {}", key.pem())));
-        let is_cached =
-            |key: &&PublicKey| self.cache.read(&cache_key(key)).is_some_and(|bundle| key.has_signed(&bundle, pinned));
-        let known: Vec<_> = keys.iter().filter(is_cached).map(|key| key.pem().to_owned()).collect();
-        if known.len() == keys.len() {
-            return Ok(known);
-        }
-        let bundles = match self.bundles(reference, pinned).await {
-            Err(_) if !known.is_empty() => Vec::new(),
-            fetched => fetched?,
-        };
-        let fresh = keys.iter().filter_map(|key| {
-            self.cache.write(&cache_key(key), bundles.iter().find(|bundle| key.has_signed(bundle, pinned))?);
-            Some(key.pem().to_owned())
-        });
-        Ok(fresh.chain(known).collect())
-    }
-
-    /// The Sigstore bundles that refer to a manifest, by the referrers API or else by its fallback tag.
-    async fn bundles(&self, reference: &Reference, pinned: &str) -> Result<Vec<Vec<u8>>> {
-        let (client, _) = self.session(reference).await?;
-        let at = |digest: &str| reference.clone_with_digest(digest.into());
-        let mut index = client.pull_referrers(&at(pinned), None).await.map(json::value_of).unwrap_or_default();
-        if index.items("manifests").is_empty() {
-            let tag = Reference::with_tag(
-                reference.registry().into(),
-                reference.repository().into(),
-                pinned.replace(':', "-"),
-            );
-            index = self.manifest(&tag).await.map(|(_, index)| index).unwrap_or_default();
-        }
-        let mut bundles = Vec::new();
-        let referrers = index
-            .items("manifests")
-            .iter()
-            .map(|entry| entry.text("digest"))
-            .filter(|entry| digest::hex_part(entry).is_some());
-        for referrer in referrers.take(MOST_BUNDLES) {
-            let (_, manifest) = self.manifest(&at(referrer)).await?;
-            if let Some(layer) = manifest.items("layers").iter().find(|layer| layer["mediaType"] == BUNDLE_TYPE) {
-                // Anyone who may push can attach a bundle, so a bad one must not hide a good one.
-                bundles.extend(
-                    self.blob(reference, layer.text("digest"), MOST_BUNDLE_BYTES, altered(referrer)).await.ok(),
-                );
-            }
-        }
-        Ok(bundles)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::{Error, Result, optional, reason},
     gate::{Op, PART_OF, Request, Target},
-    permissions::{Access, Action, Extent, Place},
+    permissions::Action,
     text::{json::Fields, names},
     waiting::{self, Goal},
 };
@@ -119,19 +119,8 @@ impl Release {
 
     fn check_policy(&self, target: &Target) -> Result<()> {
         let Some(policy) = &self.host.grants().policy else { return Ok(()) };
-        let place = target.namespace.as_deref().map_or(Place::Cluster, Place::Namespace);
-        let name = Extent::One(target.name.as_deref().unwrap_or_default());
-        let access = Access {
-            action: Action::DeleteMember,
-            group: target.group(),
-            kind: &target.kind,
-            plural: None,
-            subresource: None,
-            place,
-            name,
-        };
         policy
-            .check(&access)
+            .check(&target.access(Action::DeleteMember))
             .map_err(|why| Error::denied(format!("may not delete {target}: {why}")).hint("nothing was deleted"))
     }
 

@@ -3,19 +3,19 @@
 mod batch;
 pub(crate) mod lease;
 mod members;
+mod name;
+mod namespace;
 pub(crate) mod record;
 mod writer;
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    sync::OnceLock,
-    time::Duration,
-};
+use std::{collections::HashSet, sync::OnceLock, time::Duration};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell, watch};
 
 pub(crate) use members::{Member, Removal};
+pub(crate) use name::Name;
+pub(crate) use namespace::ensure_namespace;
 pub(crate) use record::Record;
 pub(crate) use writer::Writer;
 
@@ -24,59 +24,15 @@ use crate::{
     gate::{Gate, Gates, Identity, Op, PART_OF, Request, Resource, Target},
     input,
     lock::Lock,
-    permissions::{Access, Action, Extent, KubeVerb, Place, SecretVerb, consent::Consent, rbac::Roles},
-    text::{clip, digest, json::Fields, names},
+    permissions::{Action, KubeVerb, SecretVerb, consent::Consent},
+    text::{clip, json::Fields},
 };
 use lease::Leases;
+use namespace::namespace_is_missing;
 use record::{Kind, LastRun, Origin, Success};
 
 /// An apply with this `resourceVersion` creates an absent object, and conflicts with any that exists.
 const CREATE_ONLY: &str = "1";
-
-/// Which release a run belongs to.
-#[derive(Clone)]
-pub(crate) struct Name {
-    pub name: String,
-    /// The name that the manifest derives from the input. Its Lease is taken whatever the release is called.
-    pub derived: Option<String>,
-}
-
-impl Name {
-    pub fn new(name: String, derived: Option<String>) -> Result<Self> {
-        match std::iter::once(&name).chain(&derived).find(|name| name.len() > 200 || !names::is_dns_subdomain(name)) {
-            Some(bad) => Err(Error::usage(format!("{bad:?} cannot name a release"))
-                .hint("use lower-case letters, digits, `-` and `.`")),
-            None => Ok(Self { name, derived }),
-        }
-    }
-
-    /// Sorted, so that two runs never wait for each other.
-    fn leases(&self) -> Vec<String> {
-        BTreeSet::from_iter(std::iter::once(&self.name).chain(&self.derived).map(|name| record::object_name(name)))
-            .into_iter()
-            .collect()
-    }
-
-    pub fn field_manager(&self, namespace: &str) -> String {
-        let manager = format!("kubehost/{namespace}/{}", self.name);
-        if manager.len() <= 128 { manager } else { format!("{}~{}", &manager[..111], &digest::hex(&manager)[..16]) }
-    }
-
-    /// Adds what the host's own bookkeeping needs.
-    pub fn add_roles(&self, roles: &mut Roles, namespace: &str, writes: bool) {
-        let (here, all) = (|| Some(vec![namespace.into()]), ["get", "create", "patch", "delete"]);
-        roles.add(
-            here(),
-            "",
-            "configmaps",
-            Some(vec![record::object_name(&self.name)]),
-            if writes { &all } else { &all[..1] },
-        );
-        if writes {
-            roles.add(here(), "coordination.k8s.io", "leases", Some(self.leases()), &all);
-        }
-    }
-}
 
 pub(crate) struct Terms {
     pub name: Name,
@@ -124,26 +80,6 @@ pub(crate) struct Release {
 struct Applied {
     objects: HashSet<Identity>,
     kinds: Vec<Kind>,
-}
-
-/// Refuses a missing run namespace, or creates it. Someone who may not read it is given the benefit of the doubt.
-pub(crate) async fn ensure_namespace(host: &Gate, create: bool) -> Result<()> {
-    let target = Target::kind("v1", "Namespace", None).named(host.namespace());
-    match host.find(Request::new(Op::Get, target).metadata_only()).await {
-        Ok(None) => namespace_is_missing(host, create).await,
-        Err(fault) if !fault.is_rbac() => Err(fault.into()),
-        _ => Ok(()),
-    }
-}
-
-async fn namespace_is_missing(host: &Gate, create: bool) -> Result<()> {
-    if !create {
-        let message = format!("the namespace {:?} does not exist", host.namespace());
-        return Err(Error::usage(message).hint("choose another with -n, or pass --create-namespace"));
-    }
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": host.namespace()}});
-    host.send(Request::apply(namespace, false)).await?;
-    Ok(())
 }
 
 impl Release {
@@ -291,16 +227,7 @@ impl Release {
     fn kind_of(&self, target: &Target, resource: Option<&Resource>) -> Kind {
         let (rules, name) = (&self.host.grants().asked, target.name.as_deref().unwrap_or_default());
         let action = if target.is_secret() { Action::Secret(SecretVerb::Apply) } else { Action::Kube(KubeVerb::Apply) };
-        let place = target.namespace.as_deref().map_or(Place::Cluster, Place::Namespace);
-        let access = Access {
-            action,
-            group: target.group(),
-            kind: &target.kind,
-            plural: None,
-            subresource: None,
-            place,
-            name: Extent::One(name),
-        };
+        let access = target.access(action);
         let kube = rules.kube.iter().filter(|rule| rule.allows(&access)).map(|rule| &rule.names);
         let mut lists = kube.chain(rules.secret.iter().filter(|rule| rule.allows(&access)).map(|rule| &rule.names));
         let is_listed =
@@ -356,17 +283,5 @@ impl Release {
         if let Some(leases) = self.leases.get() {
             leases.give_up().await;
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn long_names_give_distinct_field_managers_of_128_bytes() {
-        let manager = |end| Name::new(format!("{}{end}", "a".repeat(150)), None).unwrap().field_manager("ns");
-        assert_eq!(manager("x").len(), 128);
-        assert_ne!(manager("x"), manager("y"));
     }
 }

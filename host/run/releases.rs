@@ -63,27 +63,14 @@ impl Settings {
     pub async fn list_releases(&self, all_namespaces: bool) -> Result<Vec<Summary>> {
         let endpoint = self.connection.endpoint().await;
         let host = self.open_gates(&endpoint, &self.namespace_for(None, &endpoint)?, None, Grants::default())?.host;
-        let (mut summaries, mut from) = (Vec::new(), None);
-        loop {
-            let op = Op::List {
-                selectors: Selectors { labels: Some(record::NAME_LABEL.into()), fields: None },
-                limit: 25,
-                from,
-            };
-            let request = Request::new(op, Target { all_namespaces, ..Target::kind("v1", "ConfigMap", None) });
-            let page = self.bounded(async { Ok(host.send(request).await?.object) }).await?;
-            summaries.extend(page.items("items").iter().filter_map(|object| {
-                Some(summary(
-                    record::release_name(object)?,
-                    object.meta("namespace"),
-                    Record::from_object(object).as_ref(),
-                ))
-            }));
-            from = Some(page.meta("continue").to_owned()).filter(|token| !token.is_empty());
-            if from.is_none() {
-                return Ok(summaries);
-            }
-        }
+        let target = Target { all_namespaces, ..Target::kind("v1", "ConfigMap", None) };
+        // A record may take a MiB.
+        let request = Request::new(Op::list(Selectors::labels(record::NAME_LABEL), 25), target);
+        let summarise = |object: Value| {
+            let name = record::release_name(&object)?;
+            Some(summary(name, object.meta("namespace"), Record::from_object(&object).as_ref()))
+        };
+        self.bounded(async { Ok(host.list_all(request, summarise).await?.into_iter().flatten().collect()) }).await
     }
 
     /// Finds a release. One named after a bundled plugin lies in that plugin's default namespace, as its runs do.

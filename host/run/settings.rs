@@ -18,7 +18,7 @@ use crate::{
     plugin::Plugin,
     progress::Reporter,
     release::{self, Name, Release, Terms, record::Origin},
-    sandbox::Host,
+    sandbox::{Host, Purpose},
     share::Share,
     text::{names, units::show_duration},
 };
@@ -125,7 +125,10 @@ impl Settings {
         cache: Option<Arc<Cache>>,
         input: Prepared,
     ) -> Result<Invoker> {
-        let compiled = self.host.load_for(gate.share(), plugin, gate.limits()).await?;
+        let own_purpose = if cache.is_some() { Purpose::ManyCalls } else { Purpose::FewCalls };
+        let compiled = self.host.load(plugin, gate.share().map_or(own_purpose, Purpose::Tenant), gate.limits()).await?;
+        self.reporter
+            .debug(|| format!("running {} code", if compiled.is_optimised() { "optimised" } else { "baseline" }));
         let (secrets, force_conflicts, receipts) = (input.secrets, self.force_conflicts, DiskCache::of_user("applied"));
         Invoker::new(
             compiled,

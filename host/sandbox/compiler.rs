@@ -9,6 +9,7 @@ use std::{
 use rustix::process::{Resource, Rlimit, setpriority_process, setrlimit};
 use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
 
+use super::engine::{Tier, configure};
 use crate::{
     error::{Error, Result},
     limits::{Limit, Limits},
@@ -61,7 +62,7 @@ pub(crate) fn compile(stack: usize, memory: u64) -> Result<()> {
         .map_err(|error| failed(error.into()))?;
     // Running plugins come first. It is only a courtesy, so it may fail.
     let _ = setpriority_process(None, 10);
-    let compiled = super::engine(stack).and_then(|engine| engine.precompile_component(&bytes));
+    let compiled = configure(Tier::Optimised, stack).and_then(|engine| engine.precompile_component(&bytes));
     let compiled = compiled.map_err(|error| Error::usage(format!("not a valid component: {error:#}")))?;
     std::io::stdout().write_all(&compiled).map_err(failed)
 }

@@ -1,6 +1,6 @@
 //! One call of one export, in an instance of its own.
 
-use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
+use std::sync::Arc;
 
 use serde_json::Value;
 use wasmtime::{
@@ -9,20 +9,17 @@ use wasmtime::{
 };
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
-use super::{Compiled, bindings::WitError, thread_time, wasi};
+use super::{Compiled, Promotion, bindings::WitError, stopwatch::Stopwatch, wasi};
 use crate::{
     capability::{Capabilities, Files, Report},
     error::{ApiError, Error, Fault, Result},
     limits::{Limit, Limits},
-    lock::Lock,
     recording::Tape,
     share::{self, Charge},
     text::clip,
 };
 
 const MOST_CORE_PARTS: usize = 100;
-/// A tenant's plugin that has computed for longer gets about a quarter of a processor.
-const FULL_SPEED_FOR: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Export<'a> {
@@ -113,20 +110,21 @@ impl Compiled {
         table.set_max_capacity(limits.size(Limit::Handles));
         let wasi = wasi::context(&report.0, tape.as_ref());
         let growth = Growth { limits: limits.clone(), memory: 0, elements: 0, charge: Charge::new(share.as_ref()) };
-        let mut store = Store::new(self.0.engine(), State { capabilities, tape, table, wasi, growth });
+        let mut store = Store::new(self.linked.engine(), State { capabilities, tape, table, wasi, growth });
         store.limiter(|state| &mut state.growth);
         store.set_hostcall_fuel(limits.size(Limit::ValueSize));
         store.set_epoch_deadline(1);
-        let used = Arc::new(Lock::new(Duration::ZERO));
-        let (so_far, has_neighbours) = (used.clone(), share.is_some());
-        store.epoch_deadline_callback(move |_| {
-            Ok(match has_neighbours && *so_far.lock() > FULL_SPEED_FOR {
-                true => UpdateDeadline::YieldCustom(1, Box::pin(tokio::time::sleep(3 * super::TICK))),
-                false => UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())),
-            })
-        });
+        let stopwatch = Arc::new(Stopwatch::new(share));
+        let pacer = stopwatch.clone();
+        store.epoch_deadline_callback(move |_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(pacer.step_aside()))));
 
-        let result = metered(&limits, &used, self.invoke(&mut store, export, input)).await;
+        let result = stopwatch.time(&limits, self.invoke(&mut store, export, input)).await;
+        let is_too_deep = result.as_ref().is_err_and(|error| error.downcast_ref() == Some(&Trap::StackOverflow));
+        // Baseline code is slower and has larger frames, so optimised code may stay within the same limits.
+        let is_due = |promotion: &&Promotion| {
+            is_too_deep || stopwatch.used() > promotion.due_after.min(limits.time(Limit::Compute))
+        };
+        self.promotion.iter().filter(is_due).for_each(Promotion::grant);
         let (step, last_words) = report.0.finish(matches!(result, Ok(Ok(_))));
         let text = match result {
             Ok(Ok(text)) => text,
@@ -156,7 +154,7 @@ impl Compiled {
         export: Export<'_>,
         input: &str,
     ) -> wasmtime::Result<Result<String, WitError>> {
-        let instance = self.0.instantiate_async(&mut *store).await?;
+        let instance = self.linked.instantiate_async(&mut *store).await?;
         match export {
             Export::Run => call(store, instance, ("runner", "run"), (input,)).await,
             Export::Watches => call(store, instance, ("reconciler", "watches"), (input,)).await,
@@ -188,25 +186,6 @@ where
     let function =
         function.ok_or_else(|| Error::usage(format!("the plugin's {interface}.{name} does not fit the contract")))?;
     Ok(function.call_async(store, params).await?.0)
-}
-
-/// Counts the processor time that the future's polls take, so that waiting is free. The epoch ends each poll.
-async fn metered<T>(
-    limits: &Limits,
-    used: &Lock<Duration>,
-    future: impl Future<Output = wasmtime::Result<T>>,
-) -> wasmtime::Result<T> {
-    let mut future = pin!(future);
-    poll_fn(|context| {
-        let before = thread_time();
-        let poll = future.as_mut().poll(context);
-        *used.lock() += thread_time().saturating_sub(before);
-        if poll.is_pending() && *used.lock() > limits.time(Limit::Compute) {
-            return Poll::Ready(Err(limits.exceeded(Limit::Compute).into()));
-        }
-        poll
-    })
-    .await
 }
 
 fn explain(error: &wasmtime::Error, limits: &Limits, last_words: &[String]) -> Error {

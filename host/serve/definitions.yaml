@@ -133,6 +133,7 @@
                       concurrentRuns: {type: integer, minimum: 1, maximum: 1000}
                       memory: {type: string}
                       requestsPerSecond: {type: integer, minimum: 1, maximum: 100000}
+                      cpuPercent: {type: integer, minimum: 1, maximum: 100000, description: Of one processor.}
               status:
                 type: object
                 properties:

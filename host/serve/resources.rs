@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use crate::{
     error::{Error, Result},
+    gate::Object,
     permissions::{Policy, fits},
     share::Allowance,
     text::{
-        json::Fields,
+        json::{self, Fields},
         names,
         units::{Span, parse_size},
     },
@@ -24,14 +25,14 @@ pub(super) const FINALIZER: &str = "kubehost.dev/uninstall";
 const MOST_INPUT_BYTES: usize = 2 << 20;
 
 /// A watched object without what is large and not needed.
-pub(super) fn slim(object: &crate::gate::Object) -> Value {
+pub(super) fn slim(object: &Object) -> Value {
     let mut object = object.json.parse();
     if let Some(Value::Object(status)) = object.get_mut("status") {
         status.retain(|key, _| key != "outputs" && key != "log");
     }
-    let is_large = |input: &&mut Value| crate::text::json::footprint(input.to_string().as_bytes()) > MOST_INPUT_BYTES;
+    let is_large = |input: &&mut Value| json::footprint(input.to_string().as_bytes()) > MOST_INPUT_BYTES;
     if let Some(input) = object.pointer_mut("/spec/input").filter(is_large) {
-        *input = crate::text::json::TOO_DEEP.into();
+        *input = json::TOO_DEEP.into();
     }
     object
 }
@@ -63,7 +64,7 @@ pub(super) struct SecretInput {
 
 impl Automation {
     pub fn parse(object: &Value) -> Result<Self> {
-        if object["spec"]["input"].to_string().contains(crate::text::json::TOO_DEEP) {
+        if object["spec"]["input"].to_string().contains(json::TOO_DEEP) {
             return Err(Error::usage("bad spec: the input is nested too deeply, or too large"));
         }
         let spec = Self::deserialize(&object["spec"]).map_err(|error| Error::usage(format!("bad spec: {error}")))?;
@@ -93,6 +94,7 @@ struct Share {
     concurrent_runs: Option<usize>,
     memory: Option<String>,
     requests_per_second: Option<u32>,
+    cpu_percent: Option<u32>,
 }
 
 pub(super) struct TenantPolicy {
@@ -113,7 +115,7 @@ impl TenantPolicy {
         let mut file = object["spec"].as_object().cloned().unwrap_or_default();
         file.retain(|key, _| !["namespaceSelector", "sources", "serviceAccountNames", "share"].contains(&key.as_str()));
         file.insert("formatVersion".into(), 1.into());
-        let Share { concurrent_runs, memory, requests_per_second } = tenancy.share;
+        let Share { concurrent_runs, memory, requests_per_second, cpu_percent } = tenancy.share;
         Ok(Self {
             name: object.meta("name").into(),
             revision: format!("{}/{}", object.meta("uid"), object["metadata"]["generation"]),
@@ -122,6 +124,7 @@ impl TenantPolicy {
                 runs: concurrent_runs.unwrap_or(4).max(1),
                 memory: parse_size(memory.as_deref().unwrap_or("256Mi")).map_err(|error| bad(&error))? as usize,
                 requests_per_second: requests_per_second.unwrap_or(50).max(1),
+                cpu_percent: cpu_percent.unwrap_or(25).max(1),
             },
             selector: tenancy.namespace_selector.try_into().map_err(|error| bad(&error))?,
             sources: tenancy.sources,

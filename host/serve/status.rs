@@ -1,11 +1,11 @@
-//! What a tenant sees: status and Events. And what the platform team sees: JSON logs.
+//! What a tenant sees: status and Events.
 
-use std::{collections::VecDeque, io::Write, sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::Server;
+use super::{Server, log};
 use crate::{
     gate::{Op, Request, Target},
     lock::Lock,
@@ -24,16 +24,6 @@ pub(super) enum State {
     Reconciling,
     Stalled,
     Idle,
-}
-
-/// Writes one line of the server's log.
-pub(crate) fn log(level: Level, message: &str, subject: Option<&Value>) {
-    let mut line = json!({"time": timestamp(), "level": format!("{level:?}").to_lowercase(), "message": message});
-    if let Some(object) = subject {
-        (line["namespace"], line["name"]) = (object.meta("namespace").into(), object.meta("name").into());
-    }
-    // With standard error closed there is nobody to tell.
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 pub(super) fn conditions(before: &Value, generation: &Value, state: State, reason: &str, message: &str) -> Value {

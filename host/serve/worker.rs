@@ -20,6 +20,7 @@ use crate::{
     gate::{Op, Request, Target},
     lock::Lock,
     run::Settings,
+    share::Charge,
     text::{count, json::Fields, timestamp},
 };
 
@@ -172,6 +173,8 @@ impl Worker {
         let admitted = stop.run_until_cancelled(tenant.admit()).await;
         let (run, policy) = admitted.unwrap_or_else(|| Err(Error::new(ErrorKind::Interrupted, "interrupted")))?;
         drop(tenant);
+        // A pulled component is this run's own copy.
+        let _component = Charge::of(run.settings.share.as_ref(), run.plugin.heap_bytes())?;
         *self.basis.lock() = Basis::Running(policy.revision.clone());
         let facts = json!({"digest": run.plugin.digest(), "world": run.plugin.world().name(), "policy": policy.name, "outputs": null, "log": null});
         self.board.set(State::Reconciling, "Running", "", facts).await;

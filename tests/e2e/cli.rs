@@ -1,6 +1,4 @@
-//! Bad usage, connection flags, the compile cache, and output for people.
-
-use std::os::unix::fs::PermissionsExt;
+//! Bad usage, connection flags, and output for people.
 
 use crate::support::*;
 
@@ -101,33 +99,6 @@ fn a_missing_namespace_is_refused_unless_it_may_be_created() {
     bench.probe(bench.applies(&["a"]), "").expect(2, &["does not exist", "--create-namespace"]);
     bench.probe(bench.applies(&["a"]), "--create-namespace").ok();
     assert!(bench.config_maps().contains(&"a".into()));
-}
-
-#[test]
-fn a_damaged_contended_or_impossible_cache_costs_only_a_recompile() {
-    let host = offline();
-    let host = host.env("KUBEHOST_CACHE_DIR", &host.files.path("cache"));
-    let run = format!("run powervs-machines -f {} --set clusterID=demo", example("inputs/install-config.yaml"));
-    let together: Vec<_> = (0..3).map(|_| host.start(&run)).collect();
-    let outputs: Vec<_> = together.into_iter().map(|running| running.finish().ok().stdout).collect();
-    let files: Vec<_> =
-        std::fs::read_dir(host.files.path("cache/compiled")).unwrap().map(|entry| entry.unwrap().path()).collect();
-    let [file] = &files[..] else { panic!("{files:?}") };
-    let intact = std::fs::read(file).unwrap();
-    let mut flipped = intact.clone();
-    flipped[intact.len() / 3..intact.len() / 2].fill(0xcc);
-    for damaged in [&flipped[..], &intact[..10]] {
-        std::fs::write(file, damaged).unwrap();
-        assert_eq!(host.run(&run).ok().stdout, outputs[0]);
-        assert!(std::fs::read(file).unwrap() == intact);
-    }
-    std::fs::set_permissions(file, PermissionsExt::from_mode(0o666)).unwrap();
-    host.run(&run).ok();
-    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0, "a file that others could write is replaced");
-    // Below a file, not even root can write.
-    for home in [host.files.write("file", ""), String::new()] {
-        assert_eq!(host.env("KUBEHOST_CACHE_DIR", "").env("HOME", &home).run(&run).ok().stdout, outputs[0]);
-    }
 }
 
 #[test]

@@ -21,6 +21,8 @@ fn bad_keys_hold_up_no_others_and_no_key_runs_twice_at_once() {
             bench.api.get(&bench.path(&format!("configmaps/{name}")))["data"]["count"] == "5"
         });
     }
+    let managers = bench.api.get(&bench.path("configmaps/a"))["metadata"]["managedFields"].to_string();
+    assert!(managers.contains(&format!(r#""kubehost:{}/controller""#, bench.ns)), "it is no release's: {managers}");
     running.until_it_says("the plugin crashed");
     running.signaller(15)();
     let log = running.finish().ok().stderr;

@@ -62,16 +62,7 @@ fn under_the_default_limits_the_hosts_memory_stays_bounded() {
 #[test]
 fn an_endless_start_function_is_stopped() {
     let host = offline();
-    let module = r#"(core module $m (func $start (loop br 0)) (start $start)) (core instance (instantiate $m))"#;
-    host.files.write(
-        "raw.wasm",
-        wat::parse_str(format!(
-            r#"(component {module} (instance $i) (export "kubehost:plugin/runner@1.0.0" (instance $i)))"#
-        ))
-        .unwrap(),
-    );
-    host.files.write("plugin.yaml", "{formatVersion: 1, name: stuck, version: '1'}");
-    host.run("pack raw.wasm --manifest plugin.yaml --out stuck.wasm").ok();
+    pack_module(&host, "stuck.wasm", "(func $start (loop br 0)) (start $start)");
     host.run("run stuck.wasm --limit compute=200ms").expect(4, &["compute limit"]);
 }
 

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod cli;
+mod compiling;
 mod controllers;
 mod crashes;
 mod dry_run;

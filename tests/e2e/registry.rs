@@ -11,13 +11,9 @@ pub const HTPASSWD: &str = "ada:$2b$04$ro0kfIqrzzsafr.2uQoIbekiBZnSO.zJSxGKQprpx
 
 /// A registry, the host with an empty cache, and a repository's name.
 pub fn registry(settings: impl FnOnce(&Shell) -> Value) -> (Daemon, Shell, String) {
-    let (host, address) = (offline(), format!("127.0.0.1:{}", testbed::free_port()));
+    let host = offline();
     pack(&host, "probe", "probe.wasm", json!({}));
-    let mut config = json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": host.files.path("store")}}, "http": {"addr": address}});
-    json_patch::merge(&mut config, &settings(&host));
-    let config = host.files.write("registry.yaml", config.to_string());
-    let daemon = Daemon::start(Path::new(&host.files.path("registry.log")), ["docker-registry", "serve", &config]);
-    eventually("the registry listens; use `make test`", || std::net::TcpStream::connect(&address).is_ok());
+    let (daemon, address) = testbed::registry(&host.files, &settings(&host));
     (daemon, host.env("KUBEHOST_CACHE_DIR", &host.files.path("cache")), format!("{address}/team/probe"))
 }
 

@@ -236,6 +236,17 @@ fn a_second_run_waits_for_the_first_and_a_killed_one_expires() {
 }
 
 #[test]
+fn a_lease_that_keeps_slipping_away_is_not_asked_for_in_a_tight_loop() {
+    let proxy = Proxy::start(&SHARED, |request| {
+        if request.starts_with("PATCH") && request.contains("/leases/") { Fault::Refuse(409) } else { Fault::None }
+    });
+    let bench = bench().through(&proxy);
+    bench.probe(bench.applies(&["a"]), "--timeout 3s").expect(4, &["3s"]);
+    let attempts = proxy.requests().iter().filter(|request| request.starts_with("PATCH")).count();
+    assert!((2..=31).contains(&attempts), "{attempts}");
+}
+
+#[test]
 fn a_run_that_loses_its_lease_stops_writing() {
     let bench = bench();
     let go = bench.config_map("go", json!({}));

@@ -309,6 +309,14 @@ fn a_task_runs_on_each_trigger_and_deletion_follows_its_policy() {
     eventually("both are gone", || api.get(&path_of(&task)).is_null());
     assert_eq!(["new", "kubehost.release.task", "repaired"].map(|name| stage.has("a", name)), [false, false, true]);
 
+    let forgetful = stage.submit("a", "forgetful", json!([apply("forgotten")]), json!({"deletionPolicy": "Delete"}));
+    reaches(api, &forgetful, "Succeeded");
+    // As after a restore from a backup, which drops statuses.
+    api.patch(&format!("{}/status", path_of(&forgetful)), json!({"status": null}));
+    api.delete(&path_of(&forgetful));
+    eventually("it is uninstalled", || api.get(&path_of(&forgetful)).is_null());
+    assert!(!stage.has("a", "forgotten"));
+
     reaches(api, &stage.submit("b", "held", json!([apply("held")]), json!({"deletionPolicy": "Delete"})), "Succeeded");
     api.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/b/rolebindings/all");
     api.delete("/api/v1/namespaces/b");
@@ -330,13 +338,7 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
     reaches(api, &stage.submit("b", "before", json!([]), json!({})), "Succeeded");
 
     let body = "(loop (br_if 0 (local.tee 0 (i32.mul (local.get 0) (local.get 0)))))".repeat(400);
-    let module = format!("(core module {})", format!("(func (local i32) {body})").repeat(200));
-    let component =
-        format!(r#"(component {module} (instance $i) (export "kubehost:plugin/runner@1.0.0" (instance $i)))"#);
-    let manifest = br#"{"formatVersion":1,"name":"slow","version":"1"}"#;
-    let mut slow = wat::parse_str(component).unwrap();
-    slow.extend([&[0, 18 + manifest.len() as u8, 17], &b"kubehost-manifest"[..], manifest].concat());
-    stage.publisher.files.write("slow.wasm", slow);
+    pack_module(&stage.publisher, "slow.wasm", &format!("(func (local i32) {body})").repeat(200));
     let slow = api.apply(&automation("e", "slow", json!({"plugin": stage.publish("slow.wasm", "slow")})));
     (0..10).for_each(|index| drop(stage.submit("a", &format!("spin-{index}"), json!([["spin"]]), json!({}))));
     let (glutton, crasher) = (
@@ -361,9 +363,47 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
     assert!(flood() as f64 <= 20.0 * (began.elapsed().as_secs_f64() + 1.0));
     let metrics = fetch(port, "/metrics");
     assert!(!metrics.contains("kubehost_queue_depth 0") && !metrics.contains("{limit=\"memory\"} 0"), "{metrics}");
-    let status = std::fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap();
-    let peak: u64 = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-    assert!(peak < 256 << 10, "{peak} KiB");
+    assert!(server.memory_mib("VmHWM") < 256.0);
+}
+
+#[test]
+fn what_open_watches_hold_counts_against_the_share_and_comes_back() {
+    let stage = fresh();
+    let (api, (_server, port)) = (&stage.api, stage.serve(""));
+    api.apply(&policy("all", json!({"share": {"memory": "16Mi"}})));
+    for index in 0..4 {
+        let mut large = config_map(&format!("large-{index}"));
+        (large["metadata"]["namespace"], large["data"]["k"]) = ("a".into(), "x".repeat(500_000).into());
+        api.apply(&large);
+    }
+    let open = json!(["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "ConfigMap"}]]);
+    let holding = |watches| Value::from_iter(vec![open.clone(); watches].into_iter().chain([json!(["sleep", 1000])]));
+    reaches(api, &stage.submit("a", "modest", holding(1), json!({})), "Succeeded");
+    let hoarder = stage.submit("a", "hoarder", holding(30), json!({}));
+    stage.says(&hoarder, "LimitReached", "memory share of 16Mi");
+    api.delete(&path_of(&hoarder));
+    eventually("all is given back", || fetch(port, "/metrics").contains("kubehost_plugin_memory_bytes 0\n"));
+}
+
+#[test]
+fn a_refused_status_is_written_later_and_the_task_is_not_repeated() {
+    let stage = fresh();
+    stage.api.apply(&policy("all", json!({})));
+    // It lets the status that says "Running" through, and refuses the next.
+    let mut writes = 0;
+    let proxy = Proxy::start(&stage.plane, move |request| {
+        let is_status = request.starts_with("PATCH") && request.contains("/automations/once/status");
+        writes += usize::from(is_status);
+        if is_status && (2..4).contains(&writes) { Fault::Refuse(403) } else { Fault::None }
+    });
+    let host = stage.host.env("KUBECONFIG", &proxy.kubeconfig);
+    let server = host.start("serve --plain-http --listen 127.0.0.1:0");
+    let create =
+        json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}}]);
+    reaches(&stage.api, &stage.submit("a", "once", json!([create]), json!({})), "Succeeded");
+    assert_eq!(server.stderr().matches("injected").count(), 2, "{}", server.stderr());
+    let names = stage.api.names("/api/v1/namespaces/a/configmaps");
+    assert_eq!(names.iter().filter(|name| name.starts_with("once-")).count(), 1);
 }
 
 #[test]

@@ -87,6 +87,15 @@ pub fn pack(shell: &Shell, guest: &str, file: &str, permissions: Value) {
     shell.run(&format!("pack {} --manifest manifest.json --out {file}", test_guest(guest))).ok();
 }
 
+/// Writes a task that does no more than instantiate a core module with these fields.
+pub fn pack_module(shell: &Shell, file: &str, fields: &str) {
+    let core = format!("(core module $m {fields}) (core instance (instantiate $m))");
+    let text = format!(r#"(component {core} (instance $i) (export "kubehost:plugin/runner@1.0.0" (instance $i)))"#);
+    shell.files.write("raw.wasm", wat::parse_str(text).unwrap());
+    shell.files.write("plugin.yaml", "{formatVersion: 1, name: bare, version: '1'}");
+    shell.run(&format!("pack raw.wasm --manifest plugin.yaml --out {file}")).ok();
+}
+
 /// Writes the input that makes the probe do these calls, and gives its file's name.
 pub fn script(shell: &Shell, calls: Value, strict: bool) -> String {
     static NEXT: AtomicU32 = AtomicU32::new(0);

@@ -1,5 +1,6 @@
 //! A plain JSON client, independent of the host's own cluster layer.
 
+use futures::{AsyncBufReadExt, StreamExt};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
@@ -64,6 +65,18 @@ impl Api {
     #[track_caller]
     pub fn names(&self, path: &str) -> Vec<String> {
         self.list(path).iter().map(|object| object["metadata"]["name"].as_str().unwrap().into()).collect()
+    }
+
+    /// The events of a collection from now on. They end with the watch, or after a long silence.
+    pub fn watch(&self, path: &str) -> impl Iterator<Item = Value> + Send + use<> {
+        let version = self.get(&format!("{path}?limit=1"))["metadata"]["resourceVersion"].take();
+        let uri = format!("{path}?watch=true&resourceVersion={}", version.as_str().unwrap());
+        let request = http::Request::get(uri).body(Vec::new()).unwrap();
+        let mut lines = RUNTIME.block_on(self.0.request_stream(request)).unwrap().lines().boxed();
+        std::iter::from_fn(move || {
+            let line = RUNTIME.block_on(async { tokio::time::timeout(crate::PATIENCE, lines.next()).await });
+            serde_json::from_str(&line.ok()??.ok()?).ok()
+        })
     }
 
     /// Applies as the field manager `admin`, by force, and then sets the object's status if it has one.

@@ -92,6 +92,12 @@ impl Running {
         self.child.id()
     }
 
+    /// A figure of `/proc/PID/status`, such as `VmHWM` for the peak resident size.
+    pub fn memory_mib(&self, figure: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        status.split_once(figure).unwrap().1.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }

@@ -7,6 +7,7 @@ pub mod crds;
 mod host;
 mod process;
 pub mod proxy;
+mod registry;
 pub mod serving;
 pub mod stand_ins;
 
@@ -19,6 +20,7 @@ pub use api::{Api, path_of};
 pub use control_plane::{ControlPlane, Options};
 pub use host::{Finished, Running, Shell};
 pub use process::{Daemon, Scratch, free_port};
+pub use registry::registry;
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 

@@ -1,0 +1,42 @@
+//! Measures the host against its peers on a real API server. docs/performance.md has the method.
+//!
+//! Arguments choose among the groups below. With none, all run.
+
+mod mesh;
+mod nodes;
+mod objects;
+mod rig;
+mod table;
+mod targets;
+mod tenants;
+mod wake;
+
+use rig::Rig;
+use table::Table;
+
+type Group = fn(&Rig, &mut Table);
+
+const GROUPS: [(&str, Group); 9] = [
+    ("mesh", mesh::install),
+    ("one", objects::one),
+    ("many", objects::many),
+    ("far", objects::far),
+    ("wake", wake::measure),
+    ("nodes", nodes::sync),
+    ("automations", tenants::tasks),
+    ("idle", tenants::idle_controllers),
+    ("neighbour", tenants::neighbour),
+];
+
+fn main() {
+    let (chosen, names): (Vec<_>, _) = (std::env::args().skip(1).collect(), GROUPS.map(|(name, _)| name));
+    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the groups are: {}", names.join(", "));
+    let mut table = Table::default();
+    for (name, group) in GROUPS {
+        if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {
+            eprintln!("measuring: {name}");
+            group(&Rig::start(), &mut table);
+        }
+    }
+    println!("{}\n{table}", targets::judge(&table));
+}

@@ -1,0 +1,107 @@
+//! Applying ConfigMaps, against kubectl, Helm and a bare client.
+
+use std::time::Duration;
+
+use serde_json::json;
+use testbed::{
+    Shell,
+    proxy::{Fault, Proxy},
+};
+
+use crate::{
+    rig::{REPEATS, Rig, built, guest},
+    table::{Sample, Table},
+};
+
+pub const ONE: &str = "One object";
+pub const ONE_COLD: &str = "One object, no cache";
+pub const NEW: &str = "1,000 new objects";
+pub const FAR: &str = "1,000 new objects, 20 ms away";
+pub const UNCHANGED: &str = "1,000 unchanged objects";
+pub const UNCHANGED_COLD: &str = "1,000 unchanged objects, no cache";
+pub const TENFOLD: &str = "10,000 new objects";
+
+/// One way to apply some objects.
+struct Contender {
+    who: &'static str,
+    command: String,
+    count: usize,
+}
+
+/// Writes a chart of that many objects, and gives the host, kubectl, Helm and the bare client.
+fn contenders(rig: &Rig, count: usize) -> [Contender; 4] {
+    let document =
+        |index| format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: item-{index}\ndata:\n  key: value\n");
+    let file =
+        rig.shell.files.write(&format!("{count}/templates/all.yaml"), (0..count).map(document).collect::<String>());
+    rig.shell.files.write(&format!("{count}/Chart.yaml"), "apiVersion: v2\nname: all\nversion: 1.0.0\n");
+    [
+        ("host", format!("{} run {} --trust --set-file manifests={file}", built("host"), guest("manifest_installer"))),
+        ("kubectl", format!("kubectl apply --server-side -f {file}")),
+        ("Helm", format!("helm install all ./{count}")),
+        ("bare client", format!("{} {count}", built("bare-apply"))),
+    ]
+    .map(|(who, command)| Contender { who, command, count })
+}
+
+fn new_namespace(rig: &Rig) -> String {
+    let name = format!("bench-{}", rig.plane.api.names("/api/v1/namespaces").len());
+    rig.plane.api.namespace(&name);
+    name
+}
+
+/// The same surroundings with an empty home folder.
+fn without_cache(rig: &Rig, namespace: &str) -> Shell {
+    rig.shell.env("HOME", &rig.shell.files.path(namespace))
+}
+
+impl Contender {
+    /// Times it, and checks that the namespace then holds the objects.
+    fn apply(&self, rig: &Rig, shell: &Shell, namespace: &str) -> Sample {
+        let sample = rig.time(shell, &format!("{} -n {namespace}", self.command));
+        let stored = rig.plane.api.list(&format!("/api/v1/namespaces/{namespace}/configmaps"));
+        let right = stored.iter().filter(|object| object["data"] == json!({"key": "value"}));
+        assert_eq!(right.count(), self.count, "{}", self.command);
+        sample
+    }
+
+    fn warm_up(&self, rig: &Rig) {
+        (0..2).for_each(|_| _ = self.apply(rig, &rig.shell, &new_namespace(rig)));
+    }
+}
+
+pub fn one(rig: &Rig, table: &mut Table) {
+    let contenders = &contenders(rig, 1)[..2];
+    contenders.iter().for_each(|contender| contender.warm_up(rig));
+    for contender in contenders.iter().cycle().take(2 * 5 * REPEATS) {
+        table.add((ONE, contender.who), contender.apply(rig, &rig.shell, &new_namespace(rig)));
+        let namespace = new_namespace(rig);
+        table.add((ONE_COLD, contender.who), contender.apply(rig, &without_cache(rig, &namespace), &namespace));
+    }
+}
+
+pub fn many(rig: &Rig, table: &mut Table) {
+    let (all, [tenfold, ..]) = (contenders(rig, 1000), contenders(rig, 10_000));
+    all[..2].iter().for_each(|contender| contender.warm_up(rig));
+    for _ in 0..REPEATS {
+        for (index, contender) in all.iter().enumerate() {
+            let namespace = new_namespace(rig);
+            table.add((NEW, contender.who), contender.apply(rig, &rig.shell, &namespace));
+            if index < 2 {
+                table.add((UNCHANGED, contender.who), contender.apply(rig, &rig.shell, &namespace));
+                let cold = without_cache(rig, &namespace);
+                table.add((UNCHANGED_COLD, contender.who), contender.apply(rig, &cold, &namespace));
+            }
+        }
+        table.add((TENFOLD, "host"), tenfold.apply(rig, &rig.shell, &new_namespace(rig)));
+    }
+}
+
+pub fn far(rig: &Rig, table: &mut Table) {
+    let proxy = Proxy::start(&rig.plane, |_| Fault::Delay(Duration::from_millis(20)));
+    let shell = rig.shell.env("KUBECONFIG", &proxy.kubeconfig);
+    contenders(rig, 1)[..2].iter().for_each(|contender| _ = contender.apply(rig, &shell, &new_namespace(rig)));
+    for contender in contenders(rig, 1000)[..2].iter().cycle().take(2 * REPEATS) {
+        table.add((FAR, contender.who), contender.apply(rig, &shell, &new_namespace(rig)));
+    }
+}

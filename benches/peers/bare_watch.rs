@@ -12,8 +12,8 @@ async fn main() {
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("test.dev", "v1", "Widget"));
     let api = Api::<DynamicObject>::default_namespaced_with(kube::Client::try_default().await.unwrap(), &kind);
     let version = api.list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
-    let events = api.watch(&WatchParams::default().fields("metadata.name=clock").disable_bookmarks(), &version);
-    let events = events.await.unwrap();
+    let clock = WatchParams::default().fields("metadata.name=clock").disable_bookmarks();
+    let events = api.watch(&clock, &version).await.unwrap();
     eprintln!("watching");
     let times: Vec<_> = events.take(count).map(|_| UNIX_EPOCH.elapsed().unwrap().as_micros()).collect().await;
     println!("{times:?}");

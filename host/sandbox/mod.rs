@@ -33,9 +33,11 @@ const BUSY_PER_MIB: Duration = Duration::from_millis(100);
 /// Runs plugins. It keeps their compiled code, so share one between runs. It is cheap to clone.
 #[derive(Clone, Default)]
 pub struct Host {
-    /// Also by stack size, which only an engine can set.
-    engines: Arc<Lock<HashMap<(Tier, usize), Arc<Engine>>>>,
+    engines: Arc<Lock<Engines>>,
 }
+
+/// By tier and by stack size, which only an engine can set.
+type Engines = HashMap<(Tier, usize), Arc<Engine>>;
 
 /// What a plugin is loaded for, which decides how it is compiled.
 #[derive(Clone, Copy)]

@@ -377,7 +377,11 @@ fn what_open_watches_hold_counts_against_the_share_and_comes_back() {
         api.apply(&large);
     }
     let open = json!(["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "ConfigMap"}]]);
-    let holding = |watches| Value::from_iter(vec![open.clone(); watches].into_iter().chain([json!(["sleep", 1000])]));
+    // A plugin learns that a watch has failed when it next reads from it.
+    let holding = |watches| {
+        let reads = (0..watches).map(|watch| json!(["wait.[method]watch.next", watch]));
+        Value::from_iter(vec![open.clone(); watches].into_iter().chain([json!(["sleep", 2000])]).chain(reads))
+    };
     reaches(api, &stage.submit("a", "modest", holding(1), json!({})), "Succeeded");
     let hoarder = stage.submit("a", "hoarder", holding(30), json!({}));
     stage.says(&hoarder, "LimitReached", "memory share of 16Mi");

@@ -120,7 +120,10 @@ impl Proxy {
 }
 
 async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault) -> Reply {
-    let status = |code: u16| json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "injected"});
+    let status = |code: u16| {
+        let reason = if code == 409 { "Conflict" } else { "" };
+        json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": "injected"})
+    };
     let (mut head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     match fault {

@@ -118,7 +118,8 @@ fn the_installer_example_waits_for_its_workload_and_its_slow_webhook() {
         crds::define("example.dev/v1", "Gizmo", "Namespaced", json!({})),
     ];
     bench.files.write("operator.yaml", manifests.map(|object| format!("---\n{object}\n")).concat());
-    bench.files.write("gizmo.yaml", "apiVersion: example.dev/v1\nkind: Gizmo\nmetadata:\n  name: first\n");
+    let gizmo = "apiVersion: example.dev/v1\nkind: Gizmo\nmetadata:\n  name: first\nspec:\n  mode: 0644\n";
+    bench.files.write("gizmo.yaml", "---\n".repeat(2000) + gizmo);
     let plugin = test_guest("manifest_installer");
     let mut running = bench.start(&format!(
         "run {plugin} --trust -v -n {} --set-file manifests=operator.yaml --set-file resources=gizmo.yaml",
@@ -129,7 +130,7 @@ fn the_installer_example_waits_for_its_workload_and_its_slow_webhook() {
     assert!(bench.api.names(&gizmos).is_empty());
     roll_out(&bench, "operator");
     running.finish().expect(0, &["failed calling webhook", "applied: 5"]);
-    assert_eq!(bench.api.names(&gizmos), ["first"]);
+    assert_eq!(bench.api.get(&format!("{gizmos}/first"))["spec"]["mode"], 0o644);
 }
 
 #[test]

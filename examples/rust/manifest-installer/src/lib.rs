@@ -17,7 +17,9 @@ struct Installation {
 }
 
 fn documents(name: &str, yaml: &str) -> Result<Vec<Value>> {
-    let documents = serde_saphyr::from_str_multiple::<Value, Vec<_>>(yaml);
+    // The parser's own budget ends at 1,024 documents. The host's limits bound the plugin anyway.
+    let options = serde_saphyr::options! { budget: None, legacy_octal_numbers: true };
+    let documents = serde_saphyr::from_str_multiple_with_options::<Value, Vec<_>>(yaml, options);
     let documents = documents.map_err(|error| Error::invalid_input(format!("{name}: {}", error.without_snippet())))?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }

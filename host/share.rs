@@ -30,6 +30,13 @@ pub(crate) struct Allowance {
     pub cpu_percent: u32,
 }
 
+impl Allowance {
+    /// For a pool of which only turns are taken.
+    pub const fn of_turns(runs: usize) -> Self {
+        Self { runs, memory: 0, requests_per_second: 1, cpu_percent: 1 }
+    }
+}
+
 /// What the whole process has.
 #[derive(Clone)]
 pub(crate) struct Pool(Arc<Totals>);
@@ -102,7 +109,7 @@ impl Pool {
     }
 }
 
-/// The right to run one instance, until it is dropped.
+/// One of a pool's slots, until it is dropped.
 pub(crate) struct Turn {
     usage: Arc<Usage>,
     _slot: Option<OwnedSemaphorePermit>,

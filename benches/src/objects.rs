@@ -81,7 +81,7 @@ pub fn one(rig: &Rig, table: &mut Table) {
 }
 
 pub fn many(rig: &Rig, table: &mut Table) {
-    let (all, [tenfold, ..]) = (contenders(rig, 1000), contenders(rig, 10_000));
+    let (all, [host, .., bare]) = (contenders(rig, 1000), contenders(rig, 10_000));
     all[..2].iter().for_each(|contender| contender.warm_up(rig));
     for _ in 0..REPEATS {
         for (index, contender) in all.iter().enumerate() {
@@ -93,7 +93,9 @@ pub fn many(rig: &Rig, table: &mut Table) {
                 table.add((UNCHANGED_COLD, contender.who), contender.apply(rig, &cold, &namespace));
             }
         }
-        table.add((TENFOLD, "host"), tenfold.apply(rig, &rig.shell, &new_namespace(rig)));
+        for tenfold in [&host, &bare] {
+            table.add((TENFOLD, tenfold.who), tenfold.apply(rig, &rig.shell, &new_namespace(rig)));
+        }
     }
 }
 

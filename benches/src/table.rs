@@ -30,6 +30,8 @@ pub struct Table(Vec<(Key, Vec<Sample>)>);
 
 impl Table {
     pub fn add(&mut self, key: Key, sample: Sample) {
+        let figures = [sample.time, sample.memory, sample.client, sample.server];
+        eprintln!("  {}, {}: {}", key.0, key.1, figures.map(|figure| figure.map_or("-".into(), show)).join(" "));
         match self.0.iter_mut().find(|(known, _)| *known == key) {
             Some((_, samples)) => samples.push(sample),
             None => {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Release, Writer, writer::Belief};
 use crate::{
     disk_cache::DiskCache,
-    error::{ApiError, CallResult, Fault},
+    error::{ApiError, CallResult},
     gate::{Identity, PART_OF, Request, Resource, Target},
     text::{
         digest,
@@ -62,14 +62,14 @@ impl Writer<'_> {
         if items.is_empty() {
             return Ok(Vec::new());
         }
-        let mut live = HashMap::new();
+        let mut beliefs = HashMap::new();
         let mut cache_key = None;
         if let Some(release) = self.release {
             release
                 .widen(&items.iter().map(|item| (&item.request.target, item.resource.as_ref())).collect::<Vec<_>>())
                 .await?;
             if self.gate.pretence().is_none() {
-                live = release.survey(&items).await?;
+                beliefs = release.survey(&items).await?;
                 let batch = items.first().map(|item| item.request.target.identity());
                 cache_key = Some(digest::hex(format!(
                     "{} {} {} {batch:?}",
@@ -79,7 +79,7 @@ impl Writer<'_> {
                 )));
             }
         }
-        let stored = cache_key.as_ref().filter(|_| !live.is_empty()).and_then(|key| receipts.read(key));
+        let stored = cache_key.as_ref().filter(|_| !beliefs.is_empty()).and_then(|key| receipts.read(key));
         let known: HashMap<String, Receipt> =
             stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
 
@@ -89,7 +89,7 @@ impl Writer<'_> {
         let mut applied = Vec::new();
         for stage in [first, rest] {
             let writes: Vec<_> =
-                stage.into_iter().map(|item| (live.remove(&item.request.target.identity()), item)).collect();
+                stage.into_iter().map(|item| (beliefs.remove(&item.request.target.identity()), item)).collect();
             let writes = stream::iter(writes).map(|(belief, item)| self.apply_item(item, belief, &known));
             applied.extend(writes.buffer_unordered(CONCURRENCY).try_collect::<Vec<_>>().await?);
         }
@@ -145,41 +145,47 @@ impl Writer<'_> {
     async fn apply_item(
         &self,
         item: Item,
-        live: Option<Value>,
+        belief: Option<Belief>,
         known: &HashMap<String, Receipt>,
     ) -> CallResult<(usize, String, Value)> {
         let Item { index, request, resource } = item;
         let (sent, target) = (request.op.body().unwrap_or(&Value::Null), request.target.clone());
         let hash = digest::hex(sent.to_string());
-        let object = match live {
-            Some(live)
+        let object = match belief.unwrap_or(Belief::Absent) {
+            Belief::Present(live)
                 if self.owns(&live) && known.get(&hash).is_some_and(|receipt| receipt.still_holds(sent, &live)) =>
             {
                 self.gate.pass_locally(&request, resource.as_ref(), "unchanged")?;
                 live
             }
-            Some(live) => self.apply_believing(request, Belief::Present(live)).await?.object,
-            None => self.apply_believing(request, Belief::Absent).await?.object,
+            belief => self.apply_believing(request, belief).await?.object,
         };
         Ok((index, hash, json::outline(&target.api_version, &target.kind, &object, &RETURNED)))
     }
 }
 
 impl Release {
-    /// The metadata of the members among these objects, where one list gets many of them.
-    async fn survey(&self, items: &[Item]) -> CallResult<HashMap<Identity, Value>> {
-        let mut groups = BTreeMap::new();
+    /// What is known of those objects that an earlier run may have made. One list tells it for many of a kind.
+    async fn survey(&self, items: &[Item]) -> CallResult<HashMap<Identity, Belief>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
         for target in items.iter().map(|item| &item.request.target).filter(|target| self.expects(target)) {
-            *groups.entry((&target.api_version, &target.kind, target.namespace.as_deref())).or_insert(0) += 1;
+            groups.entry((&target.api_version, &target.kind, target.namespace.as_deref())).or_default().push(target);
         }
-        let mut live = HashMap::new();
-        for ((api_version, kind, namespace), _) in groups.into_iter().filter(|(_, number)| *number >= WORTH_A_LIST) {
+        let (mut beliefs, members) = (HashMap::new(), format!("{PART_OF}={}", self.id));
+        for ((api_version, kind, namespace), targets) in groups {
             let collection = Target::kind(api_version, kind, namespace);
-            let listed = self.host.list_metadata(collection.clone(), &format!("{PART_OF}={}", self.id)).await;
-            for object in listed.or_else(|fault: Fault| if fault.is_rbac() { Ok(Vec::new()) } else { Err(fault) })? {
-                live.insert(collection.clone().named(object.meta("name")).identity(), object);
+            if targets.len() >= WORTH_A_LIST {
+                match self.host.list_metadata(collection.clone(), &members).await {
+                    Err(fault) if fault.is_rbac() => {}
+                    listed => {
+                        let identity = |object: &Value| collection.clone().named(object.meta("name")).identity();
+                        beliefs.extend(listed?.into_iter().map(|object| (identity(&object), Belief::Present(object))));
+                        continue;
+                    }
+                }
             }
+            beliefs.extend(targets.into_iter().map(|target| (target.identity(), Belief::Unknown)));
         }
-        Ok(live)
+        Ok(beliefs)
     }
 }

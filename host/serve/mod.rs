@@ -16,15 +16,17 @@ use std::{
     time::Duration,
 };
 
+use serde_json::Value;
+
 use crate::{
     cluster::Endpoint,
-    error::{Error, Result},
-    gate::{self, Gate, Target},
+    error::{CallResult, Error, Result},
+    gate::{self, Gate, Request, Target},
     limits::Limits,
     registry::Registry,
     release::lease::{self, Leases},
     run::Settings,
-    share::Pool,
+    share::{self, Allowance, Pool},
     text::digest,
 };
 use fleet::Fleet;
@@ -34,6 +36,9 @@ use resources::API_VERSION;
 
 /// How long workers get to record an interruption and give their Leases up.
 const WIND_DOWN: Duration = Duration::from_secs(5);
+/// The API server queues only so many requests of one account. Past that it answers 429, with ever longer pauses.
+const OWN_REQUESTS_AT_ONCE: usize = 16;
+const OWN_REQUESTS_FOR_A_NAMESPACE: Allowance = Allowance::of_turns(4);
 
 pub(crate) struct Options {
     pub listen: SocketAddr,
@@ -46,11 +51,21 @@ pub(crate) struct Options {
 struct Server {
     /// The serving account's own way to the cluster. No plugin's call takes it.
     gate: Gate,
+    own_requests: Pool,
     endpoint: Arc<Endpoint>,
     settings: Settings,
     pool: Pool,
     registry: Registry,
     metrics: Metrics,
+}
+
+impl Server {
+    /// Sends a request of the serving account, in its namespace's turn. Gives `None` if the object is gone.
+    async fn send(&self, request: Request) -> CallResult<Option<Value>> {
+        let namespace = request.target.namespace.as_deref().unwrap_or_default();
+        let _turn = share::turn(Some(&self.own_requests.share(namespace, OWN_REQUESTS_FOR_A_NAMESPACE))).await;
+        self.gate.find(request.metadata_only()).await
+    }
 }
 
 /// The Lease of the replicas that share a selector.
@@ -91,6 +106,7 @@ pub(crate) async fn serve(mut settings: Settings, options: Options) -> Result<()
     settings.stop = stop.child_token();
     let server = Arc::new(Server {
         gate: gates.host,
+        own_requests: Pool::new(OWN_REQUESTS_AT_ONCE, 0),
         endpoint,
         settings,
         pool: options.pool,

@@ -44,7 +44,7 @@ pub(super) fn conditions(before: &Value, generation: &Value, state: State, reaso
 pub(super) async fn write(server: &Server, object: &Value, status: Value) -> bool {
     let patch = json!({"metadata": {"uid": object.meta("uid")}, "status": status});
     let target = Target { subresource: Some("status".into()), ..Target::of(object) };
-    let written = server.gate.find(Request::new(Op::Patch { patch }, target).metadata_only()).await;
+    let written = server.send(Request::new(Op::Patch { patch }, target)).await;
     written.map_err(|fault| log(Level::Warning, crate::Error::from(fault).message(), Some(object))).is_ok()
 }
 
@@ -174,6 +174,6 @@ impl Board {
             "lastTimestamp": now,
         });
         // The status says the same, so a lost Event is no failure.
-        let _ = self.server.gate.send(Request::create(event).metadata_only()).await;
+        let _ = self.server.send(Request::create(event)).await;
     }
 }

@@ -212,18 +212,18 @@ impl Worker {
     }
 
     async fn set_finalizer(&self, present: bool) -> Result<()> {
-        let (gate, target) = (&self.server.gate, Target::of(&self.desired.automation));
+        let target = Target::of(&self.desired.automation);
         let has = |object: &Value| object["metadata"].items("finalizers").contains(&FINALIZER.into());
         if has(&self.desired.automation) == present {
             return Ok(());
         }
-        let current = gate.find(Request::new(Op::Get, target.clone()).metadata_only()).await?;
+        let current = self.server.send(Request::new(Op::Get, target.clone())).await?;
         let Some(current) = current.filter(|current| has(current) != present) else { return Ok(()) };
         let mut finalizers = current["metadata"].items("finalizers").to_vec();
         finalizers.retain(|finalizer| finalizer != FINALIZER);
         finalizers.extend(present.then(|| FINALIZER.into()));
         let metadata = json!({"uid": self.desired.automation.meta("uid"), "resourceVersion": current.meta("resourceVersion"), "finalizers": finalizers});
-        gate.find(Request::new(Op::Patch { patch: json!({"metadata": metadata}) }, target).metadata_only()).await?;
+        self.server.send(Request::new(Op::Patch { patch: json!({"metadata": metadata}) }, target)).await?;
         Ok(())
     }
 }

@@ -170,20 +170,20 @@ fn a_batch_skips_only_unchanged_objects_and_its_record_does_not_grow() {
         json_patch::merge(&mut record, &json!({"lastRun": null, "lastSuccess": null}));
         record
     };
-    let writes = |bench: &Bench| {
+    let writes = |count| {
         let before = proxy.requests().len();
-        bench.through(&proxy).probe(batch(40), "").ok();
+        bench.through(&proxy).probe(batch(count), "").ok();
         proxy.requests()[before..].iter().filter(|line| line.starts_with("PATCH") && line.contains("/widgets/")).count()
     };
     bench.probe(batch(1), "").ok();
     let small = record();
-    assert_eq!([writes(&bench), writes(&bench)], [40, 0]);
+    assert_eq!([writes(1), writes(40), writes(40)], [1, 40, 0]);
     assert_eq!(record(), small);
     let path = |name| path_of(&bench.widget(name, json!({})));
     bench.api.patch(&format!("{}/status", path("w1")), json!({"status": {"phase": "x"}}));
     bench.api.patch(&path("w2"), json!({"spec": {"n": null}}));
     bench.api.delete(&path("w3"));
-    assert_eq!(writes(&bench), 2);
+    assert_eq!(writes(40), 2);
     assert!(["w2", "w3"].iter().all(|name| bench.api.get(&path(name))["spec"]["n"] == 1));
 }
 

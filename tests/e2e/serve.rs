@@ -411,6 +411,20 @@ fn a_refused_status_is_written_later_and_the_task_is_not_repeated() {
 }
 
 #[test]
+fn one_namespaces_statuses_neither_flood_the_api_server_nor_hold_up_anothers() {
+    let stage = fresh();
+    let is_slow = |request: &str| request.starts_with("PATCH") && request.contains("/namespaces/a/automations/");
+    let proxy = Proxy::start(&stage.plane, move |request| if is_slow(request) { Fault::Stall } else { Fault::None });
+    let suspended = |namespace, name: &str| stage.submit(namespace, name, json!([]), json!({"suspend": true}));
+    (0..30).for_each(|index| drop(suspended("a", &format!("job-{index}"))));
+    let _server = stage.host.env("KUBECONFIG", &proxy.kubeconfig).start("serve --listen 127.0.0.1:0");
+    let under_way = || proxy.requests().iter().filter(|request| is_slow(request)).count();
+    eventually("the first are sent", || under_way() >= 4);
+    reaches(&stage.api, &suspended("b", "other"), "Suspended");
+    assert_eq!(under_way(), 4);
+}
+
+#[test]
 fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
     let stage = fresh();
     let (api, (mut leader, _)) = (&stage.api, stage.serve(""));

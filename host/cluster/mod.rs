@@ -163,7 +163,7 @@ impl Cluster {
             let after = after.map(|seconds| Duration::from_secs(seconds.into()));
             return Ok(Err(status::explain(cleared.request(), head.status.as_u16(), &body, after)));
         }
-        Ok(match serde_json::from_slice(&body).map(json::from_server) {
+        Ok(match serde_json::from_slice(&body).map(|json::FromServer(object)| object) {
             Ok(object @ Value::Object(_)) => Ok(Reply { created: head.status == http::StatusCode::CREATED, object }),
             _ => Err(self.unreachable("its reply is not a Kubernetes object".into(), Retry::Never)),
         })

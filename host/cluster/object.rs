@@ -8,12 +8,12 @@ use kube::{
     core::DynamicResourceScope,
 };
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 use crate::{
     error::Result,
     share::{Charge, Share},
-    text::json::{self, Fields, JsonText},
+    text::json::{Fields, FromServer, JsonText},
 };
 
 /// A namespace and a name.
@@ -78,7 +78,7 @@ impl Object {
 
 impl<'de> Deserialize<'de> for Object {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Box::<RawValue>::deserialize(deserializer).map(|raw| Self::new(json::from_server(&raw)))
+        FromServer::deserialize(deserializer).map(|FromServer(object)| Self::new(object))
     }
 }
 

@@ -67,7 +67,7 @@ pub(crate) async fn run(invoker: &Invoker, cache: &Cache, once: bool, stop: &Can
         let patience = Duration::from_secs(if once { 10 } else { u32::MAX.into() });
         Watches::open(declared, &invoker.gate, cache, patience).await
     };
-    let Some(watches) = stop.run_until_cancelled(start).await.transpose()? else { return Ok(0) };
+    let Some(watches) = stop.run_until_cancelled(start).await.transpose()? else { return stopped(once) };
     let (schedule, requests) = mpsc::unbounded();
     let mut due = pin!(scheduler(requests));
     let mut resync = tokio::time::interval_at(Instant::now() + watches.resync, watches.resync);
@@ -111,6 +111,11 @@ pub(crate) async fn run(invoker: &Invoker, cache: &Cache, once: bool, stop: &Can
     }
     // Those that take longer are cancelled, which a reconcile must survive anyway.
     let _ = tokio::time::timeout(GRACE, async { while tasks.join_next().await.is_some() {} }).await;
+    stopped(once)
+}
+
+/// Being stopped is how a controller ends, unless it was to converge first.
+pub(crate) fn stopped(once: bool) -> Result<usize> {
     if once { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(0) }
 }
 

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const MARKER: &str = "$secret";
+const MOST_DEFAULT_BYTES: usize = 8 << 20;
 
 /// The input of a run. Later parts override earlier ones, and objects are merged key by key.
 #[derive(Clone, Default)]
@@ -138,7 +139,7 @@ impl Input {
             Ok(())
         })?;
         let mut full = given.clone();
-        schema.fill_defaults(&mut full);
+        schema.fill_defaults(&mut full, &mut { MOST_DEFAULT_BYTES })?;
         Ok(Prepared { full, given, secrets })
     }
 }

@@ -122,13 +122,18 @@ impl<'a> Schema<'a> {
         self.children(value).into_iter().for_each(|(_, schema, child)| schema.drop_nulls(child));
     }
 
-    pub fn fill_defaults(self, value: &mut Value) {
+    /// Defaults inside defaults multiply, so `room` bounds the bytes that they may take.
+    pub fn fill_defaults(self, value: &mut Value, room: &mut usize) -> Result<()> {
         if let Value::Object(map) = value {
             for (key, default) in self.properties().filter_map(|(key, schema)| Some((key, schema.0.get("default")?))) {
-                map.entry(key).or_insert_with(|| default.clone());
+                if !map.contains_key(key) {
+                    let left = room.checked_sub(json::footprint(format!(",{key}{default}").as_bytes()));
+                    *room = left.ok_or_else(|| Error::usage("the plugin's defaults make the input too large"))?;
+                    map.insert(key.into(), default.clone());
+                }
             }
         }
-        self.children(value).into_iter().for_each(|(_, schema, child)| schema.fill_defaults(child));
+        self.children(value).into_iter().try_for_each(|(_, schema, child)| schema.fill_defaults(child, room))
     }
 
     /// Leaves out the keys that an object with `properties` merely tolerates: nobody has said that they are not secret.

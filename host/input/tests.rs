@@ -32,6 +32,14 @@ fn later_parts_win_and_only_declared_fields_are_recorded() {
 }
 
 #[test]
+fn defaults_inside_defaults_cannot_exhaust_memory() {
+    let nest = |inner, _| json!({"properties": {"a": {"default": vec![json!({}); 100], "items": inner}}});
+    let fill = |levels| Input::new().merge(Schema(&(0..levels).fold(json!({}), nest)));
+    assert_eq!(fill(2).unwrap().full["a"][99]["a"][99], json!({}));
+    assert!(fill(5).err().unwrap().message().contains("defaults make the input too large"));
+}
+
+#[test]
 fn a_secret_becomes_a_marker_however_it_is_given() {
     let given = [
         Input::new().set("token=12"),

@@ -83,11 +83,13 @@ impl Registry {
     }
 
     /// The same settings with a tenant's credentials, and no cache.
-    pub fn for_tenant(&self, docker_config: Vec<u8>) -> Self {
+    pub fn for_tenant(&self, docker_config: &[u8]) -> Result<Self> {
+        let Ok(config @ Value::Object(_)) = serde_json::from_slice(docker_config) else {
+            return Err(Error::usage("the pull Secret's .dockerconfigjson is not a JSON object"));
+        };
         // Only `auths`: a credential helper would be a program of the tenant's choice.
-        let auths = serde_json::from_slice::<Value>(&docker_config).unwrap_or_default()["auths"].take();
-        let docker_config = Some(serde_json::json!({"auths": auths}).to_string().into());
-        Self { cache: DiskCache::none(), docker_config, ..Self::new(self.plain_http, self.authorities.clone()) }
+        let docker_config = Some(serde_json::json!({"auths": config["auths"]}).to_string().into());
+        Ok(Self { cache: DiskCache::none(), docker_config, ..Self::new(self.plain_http, self.authorities.clone()) })
     }
 
     /// Gives the pinned reference.

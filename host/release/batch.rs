@@ -32,18 +32,22 @@ struct Receipt {
     uid: String,
     version: String,
     generation: Option<u64>,
+    /// A hash of the set of fields that we own. A later apply, of which there is no receipt, may have added a label.
+    owned: String,
 }
 
 impl Receipt {
-    fn of(object: &Value) -> Self {
+    fn of(object: &Value, manager: &str) -> Self {
         let (uid, version) = (object.meta("uid").into(), object.meta("resourceVersion").into());
-        Self { uid, version, generation: object["metadata"]["generation"].as_u64() }
+        let ours = object["metadata"].items("managedFields").iter().filter(|entry| entry["manager"] == manager);
+        let owned = digest::hex(ours.map(|entry| entry["fieldsV1"].to_string()).collect::<String>());
+        Self { uid, version, generation: object["metadata"]["generation"].as_u64(), owned }
     }
 
     /// A status write moves the version but not the generation, which does not follow metadata.
-    fn still_holds(&self, sent: &Value, live: &Value) -> bool {
-        let now = Self::of(live);
-        let same_spec = now.generation.is_some() && now.generation == self.generation;
+    fn still_holds(&self, sent: &Value, live: &Value, manager: &str) -> bool {
+        let now = Self::of(live, manager);
+        let same_spec = now.generation.is_some() && now.generation == self.generation && now.owned == self.owned;
         now.uid == self.uid
             && live.meta("deletionTimestamp").is_empty()
             && (now.version == self.version || (same_spec && json::contains(&live["metadata"], &sent["metadata"])))
@@ -95,12 +99,12 @@ impl Writer<'_> {
         }
         applied.sort_by_key(|(index, ..)| *index);
 
-        let fresh: HashMap<_, _> =
-            applied.iter().map(|(_, hash, object)| (hash.clone(), Receipt::of(object))).collect();
+        let (fresh, objects): (HashMap<_, _>, _) =
+            applied.into_iter().map(|(_, receipt, object)| (receipt, object)).unzip();
         if let Some(key) = cache_key.filter(|_| fresh.len() >= WORTH_A_LIST && fresh != known) {
             receipts.write(&key, &serde_json::to_vec(&fresh).unwrap_or_default());
         }
-        Ok(applied.into_iter().map(|(.., object)| object).collect())
+        Ok(objects)
     }
 
     /// Authorises every object before any is written. A kind that the batch itself defines takes its scope from there.
@@ -147,20 +151,22 @@ impl Writer<'_> {
         item: Item,
         belief: Option<Belief>,
         known: &HashMap<String, Receipt>,
-    ) -> CallResult<(usize, String, Value)> {
+    ) -> CallResult<(usize, (String, Receipt), Value)> {
         let Item { index, request, resource } = item;
         let (sent, target) = (request.op.body().unwrap_or(&Value::Null), request.target.clone());
-        let hash = digest::hex(sent.to_string());
+        let (hash, manager) = (digest::hex(sent.to_string()), self.gate.field_manager());
         let object = match belief.unwrap_or(Belief::Absent) {
             Belief::Present(live)
-                if self.owns(&live) && known.get(&hash).is_some_and(|receipt| receipt.still_holds(sent, &live)) =>
+                if self.owns(&live)
+                    && known.get(&hash).is_some_and(|receipt| receipt.still_holds(sent, &live, manager)) =>
             {
                 self.gate.pass_locally(&request, resource.as_ref(), "unchanged")?;
                 live
             }
             belief => self.apply_believing(request, belief).await?.object,
         };
-        Ok((index, hash, json::outline(&target.api_version, &target.kind, &object, &RETURNED)))
+        let outline = json::outline(&target.api_version, &target.kind, &object, &RETURNED);
+        Ok((index, (hash, Receipt::of(&object, manager)), outline))
     }
 }
 

@@ -234,15 +234,19 @@ impl Run {
     async fn control(&self, gates: &Gates, input: Prepared) -> Result<Returned> {
         let (settings, cache) = (&self.settings, Arc::new(Cache::default()));
         let once = settings.once || settings.dry_run;
-        let invoker = settings.invoker(&self.plugin, &gates.plugin, None, Some(cache.clone()), input).await?;
+        let mut started = None;
         let work = async {
-            let checked =
-                settings.stop.run_until_cancelled(release::ensure_namespace(&gates.host, settings.create_namespace));
-            checked.await.transpose()?;
-            controller::run(&invoker, &cache, once, &settings.stop).await
+            let start = async {
+                let invoker = settings.invoker(&self.plugin, &gates.plugin, None, Some(cache.clone()), input).await?;
+                release::ensure_namespace(&gates.host, settings.create_namespace).await.map(|()| invoker)
+            };
+            match settings.stop.run_until_cancelled(start).await {
+                Some(invoker) => controller::run(started.insert(invoker?), &cache, once, &settings.stop).await,
+                None => controller::stopped(once),
+            }
         };
         let result = settings.timed(work).await;
-        invoker.save_recording()?;
+        started.iter().try_for_each(Invoker::save_recording)?;
         let reconciled = result?;
         Ok(Returned { output: if once { json!({"reconciled": reconciled}) } else { Value::Null }, files: Files::new() })
     }

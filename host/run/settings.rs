@@ -155,7 +155,7 @@ impl Settings {
     }
 
     /// Also ends it when the run is told to stop.
-    pub(super) async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) async fn bounded<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let result = self.stop.run_until_cancelled(self.timed(work)).await;
         result.unwrap_or_else(|| Err(Error::new(ErrorKind::Interrupted, "interrupted")))
     }

@@ -13,12 +13,13 @@ use super::{
 use crate::{
     error::{Error, Result},
     gate::{self, Gate, Op, Request, Target},
-    input::Input,
+    input::{Input, Prepared},
     permissions::consent::Consent,
     plugin::{Plugin, World},
     registry::{self, PublicKey},
     release::Record,
     run::{Run, Settings},
+    share::{self, Charge, Share},
     text::json::{self, Fields},
 };
 
@@ -47,15 +48,21 @@ impl<'a> Tenant<'a> {
         Ok(Self { server, desired, spec, settings, gate })
     }
 
-    async fn secret(&self, name: &str, key: &str) -> Result<Vec<u8>> {
+    async fn secret(&self, name: &str, key: &str, policy: &TenantPolicy) -> Result<Vec<u8>> {
+        let share = self.share(policy);
+        let _turn = share::turn(Some(&share)).await;
+        share.pace().await;
         let secret = self.gate.find(Request::new(Op::Get, Target::kind("v1", "Secret", None).named(name))).await?;
         let bytes = secret.and_then(|secret| STANDARD.decode(secret["data"][key].as_str()?).ok());
         bytes.ok_or_else(|| Error::failed(format!("there is no Secret {name:?} with the key {key:?}")))
     }
 
+    fn share(&self, policy: &TenantPolicy) -> Share {
+        self.server.pool.share(self.gate.namespace(), policy.allowance)
+    }
+
     fn under(&self, policy: &TenantPolicy) -> Settings {
-        let share = self.server.pool.share(self.gate.namespace(), policy.allowance);
-        Settings { policy: Some(policy.policy.clone()), share: Some(share), ..self.settings.clone() }
+        Settings { policy: Some(policy.policy.clone()), share: Some(self.share(policy)), ..self.settings.clone() }
     }
 
     /// Pulled with this tenant's credentials alone, and never cached, so that no other can get or learn of it.
@@ -71,13 +78,13 @@ impl<'a> Tenant<'a> {
             account,
         )?;
         let docker_config = match &self.spec.pull_secret_name {
-            Some(name) => self.secret(name, ".dockerconfigjson").await?,
+            Some(name) => self.secret(name, ".dockerconfigjson", policy).await?,
             None => b"{}".into(),
         };
         let keys = policy.policy.keys().iter().map(|pem| PublicKey::parse(pem)).collect::<Result<Vec<_>>>()?;
         let settings = self.under(policy);
-        let _turn = crate::share::turn(settings.share.as_ref()).await;
-        self.server.registry.for_tenant(docker_config).pull(source, &keys, &settings.effective_limits()).await
+        let _turn = share::turn(settings.share.as_ref()).await;
+        self.server.registry.for_tenant(&docker_config)?.pull(source, &keys, &settings.effective_limits()).await
     }
 
     /// Tries each policy in the order of their names.
@@ -100,29 +107,34 @@ impl<'a> Tenant<'a> {
         Err(refusal)
     }
 
-    pub async fn admit(&self) -> Result<(Run, Arc<TenantPolicy>)> {
+    /// The charge is for what the run holds from its start: its component, its input and its secrets.
+    pub async fn admit(&self) -> Result<((Run, Charge), Arc<TenantPolicy>)> {
         let attempt = |policy: Arc<TenantPolicy>| async move {
             let plugin = self.plugin(&self.spec.plugin, &policy).await?;
             let mut input = Input::new().value(Value::Object(self.spec.input.clone()));
-            if let Some((pointer, _)) =
-                input.merge(plugin.manifest().schema())?.secrets.iter().find(|(_, value)| value.is_some())
-            {
+            let Prepared { full, secrets, .. } = input.merge(plugin.manifest().schema())?;
+            if let Some((pointer, _)) = secrets.iter().find(|(_, value)| value.is_some()) {
                 return Err(Error::usage(format!(
                     "input {} is secret, so it must come from a Secret, by spec.secrets",
                     json::dotted(pointer)
                 )));
             }
+            let mut held = plugin.heap_bytes() + json::footprint(full.to_string().as_bytes());
+            let mut charge = Charge::of(Some(&self.share(&policy)), held)?;
             for secret in &self.spec.secrets {
-                input = input.secret(&secret.path, self.secret(&secret.name, &secret.key).await?);
+                let value = self.secret(&secret.name, &secret.key, &policy).await?;
+                held += value.len();
+                charge.set(held)?;
+                input = input.secret(&secret.path, value);
             }
             let prune = self.spec.prune && plugin.world() != World::Controller;
             let mut run = Run { plugin, input, settings: Settings { prune, ..self.under(&policy) } };
             run.check_policy(self.gate.namespace()).await?;
             // Whoever may edit the Automation may also change its plugin.
             run.settings.consent = Consent::Given;
-            Ok(run)
+            Ok((run, charge))
         };
-        self.first_allowed(attempt).await
+        self.settings.bounded(self.first_allowed(attempt)).await
     }
 
     pub async fn uninstall(&self) -> Result<()> {
@@ -140,8 +152,14 @@ impl<'a> Tenant<'a> {
         let record = &record;
         let attempt = |policy: Arc<TenantPolicy>| async move {
             policy.check_origin(None, &self.spec.service_account_name)?;
-            let plugin =
-                if record.plugin.uninstalls { Some(self.plugin(&record.plugin.source, &policy).await?) } else { None };
+            let plugin = match &record.plugin.source {
+                _ if !record.plugin.uninstalls => None,
+                source if source.starts_with(registry::SCHEME) => {
+                    Some(self.settings.bounded(self.plugin(source, &policy)).await?)
+                }
+                // The record has a bundled plugin's name even if the policy listed only the mirror that it came from.
+                name => Some(Plugin::bundled(name)?),
+            };
             let found = (name, self.gate.namespace(), Some(record.clone()));
             self.under(&policy).uninstall(found, plugin, false, |_| std::future::ready(Ok(()))).await
         };

@@ -145,7 +145,7 @@ impl Fleet {
         let policies = self.policies.values().filter(|policy| policy.selects(namespace)).cloned().collect();
         let uid = automation.meta("uid").to_owned();
         let desired = Desired { automation, policies, is_doomed: !namespace.meta("deletionTimestamp").is_empty() };
-        match self.workers.get(&uid) {
+        match self.workers.get(&uid).filter(|worker| !worker.is_closed()) {
             Some(worker) => drop(worker.send_replace(desired)),
             None => {
                 let (sender, receiver) = watch::channel(desired);

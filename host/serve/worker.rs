@@ -20,7 +20,6 @@ use crate::{
     gate::{Op, Request, Target},
     lock::Lock,
     run::Settings,
-    share::Charge,
     text::{count, json::Fields, timestamp},
 };
 
@@ -170,11 +169,8 @@ impl Worker {
             return Ok(NEVER);
         }
         let tenant = Tenant::new(&self.server, &self.desired, settings).await?;
-        let admitted = stop.run_until_cancelled(tenant.admit()).await;
-        let (run, policy) = admitted.unwrap_or_else(|| Err(Error::new(ErrorKind::Interrupted, "interrupted")))?;
+        let ((run, _charge), policy) = tenant.admit().await?;
         drop(tenant);
-        // A pulled component is this run's own copy.
-        let _component = Charge::of(run.settings.share.as_ref(), run.plugin.heap_bytes())?;
         *self.basis.lock() = Basis::Running(policy.revision.clone());
         let facts = json!({"digest": run.plugin.digest(), "world": run.plugin.world().name(), "policy": policy.name, "outputs": null, "log": null});
         self.board.set(State::Reconciling, "Running", "", facts).await;

@@ -1,12 +1,16 @@
 //! JSON from untrusted hands, and short ways into Kubernetes objects.
 
-use std::{cell::Cell, collections::BTreeMap, fmt, sync::Arc};
+use std::{cell::Cell, fmt, sync::Arc};
 
 use serde::{
     Deserialize, Serialize,
-    de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
+    de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::{Map, Value};
+
+/// With serde_json's feature `raw_value`, which an embedder may turn on, the string under this key is parsed as JSON
+/// with no regard to depth.
+const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 /// Why text was refused.
 #[derive(Debug)]
@@ -33,7 +37,7 @@ impl fmt::Display for Refusal {
 pub(crate) fn parse_strict(text: &str, depth: usize, nodes: usize) -> Result<Value, Refusal> {
     let (refusal, nodes) = (Cell::new(None), Cell::new(nodes));
     let mut reader = serde_json::Deserializer::from_str(text);
-    let parsed = Strict { depth, nodes: &nodes, refusal: &refusal }.deserialize(&mut reader);
+    let parsed = Bounded { depth, nodes: &nodes, refusal: Some(&refusal) }.deserialize(&mut reader);
     parsed.and_then(|value| reader.end().map(|()| value)).map_err(|error| match refusal.take() {
         Some(Refusal::Duplicate(_)) => Refusal::Duplicate(error.to_string()),
         Some(other) => other,
@@ -42,26 +46,30 @@ pub(crate) fn parse_strict(text: &str, depth: usize, nodes: usize) -> Result<Val
 }
 
 #[derive(Clone, Copy)]
-struct Strict<'a> {
+struct Bounded<'a> {
     depth: usize,
     nodes: &'a Cell<usize>,
-    refusal: &'a Cell<Option<Refusal>>,
+    /// Without it, nothing is refused.
+    refusal: Option<&'a Cell<Option<Refusal>>>,
 }
 
-impl Strict<'_> {
+impl Bounded<'_> {
     fn refuse<E: de::Error>(self, refusal: Refusal) -> E {
         let error = E::custom(&refusal);
-        self.refusal.set(Some(refusal));
+        self.refusal.inspect(|noted| noted.set(Some(refusal)));
         error
     }
 
-    fn deeper<E: de::Error>(self) -> Result<Self, E> {
-        let depth = self.depth.checked_sub(1).ok_or_else(|| self.refuse(Refusal::TooDeep))?;
-        Ok(Self { depth, ..self })
+    /// `None` if what lies deeper is to be skipped.
+    fn deeper<E: de::Error>(self) -> Result<Option<Self>, E> {
+        match self.depth.checked_sub(1) {
+            None if self.refusal.is_some() => Err(self.refuse(Refusal::TooDeep)),
+            depth => Ok(depth.map(|depth| Self { depth, ..self })),
+        }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Strict<'_> {
+impl<'de> DeserializeSeed<'de> for Bounded<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -70,7 +78,7 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Strict<'_> {
+impl<'de> Visitor<'de> for Bounded<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -102,7 +110,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let (inner, mut items) = (self.deeper()?, Vec::new());
+        let Some(inner) = self.deeper()? else { return IgnoredAny.visit_seq(access).map(|_| TOO_DEEP.into()) };
+        let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(inner)? {
             items.push(item);
         }
@@ -110,10 +119,13 @@ impl<'de> Visitor<'de> for Strict<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let (inner, mut map) = (self.deeper()?, Map::new());
+        let Some(inner) = self.deeper()? else { return IgnoredAny.visit_map(access).map(|_| TOO_DEEP.into()) };
+        let mut map = Map::new();
         while let Some(key) = access.next_key::<String>()? {
-            if map.contains_key(&key) {
+            if self.refusal.is_some() && map.contains_key(&key) {
                 return Err(self.refuse(Refusal::Duplicate(format!("duplicate key {key:?}"))));
+            } else if self.refusal.is_some() && key == RAW_VALUE {
+                return Err(self.refuse(Refusal::TooDeep));
             }
             map.insert(key, access.next_value_seed(inner)?);
         }
@@ -138,27 +150,15 @@ pub(crate) fn footprint(text: &[u8]) -> usize {
 
 pub(crate) const TOO_DEEP: &str = "(nested too deeply for kubehost)";
 
-/// Parses what the server sent. A part that is nested past the parser's limit becomes a note, so that one such
-/// object cannot make a whole list or watch unreadable.
-pub(crate) fn from_server(raw: &RawValue) -> Value {
-    fn salvage(raw: &RawValue, levels: u8) -> Value {
-        serde_json::from_str(raw.get()).unwrap_or_else(|_| {
-            let inner = |part: &RawValue| salvage(part, levels - 1);
-            let fields = || {
-                Some(
-                    serde_json::from_str::<BTreeMap<String, &RawValue>>(raw.get())
-                        .ok()?
-                        .into_iter()
-                        .map(|(key, part)| (key, inner(part)))
-                        .collect(),
-                )
-            };
-            let items =
-                || Some(serde_json::from_str::<Vec<&RawValue>>(raw.get()).ok()?.into_iter().map(inner).collect());
-            (levels > 0).then(|| fields().or_else(items)).flatten().unwrap_or_else(|| TOO_DEEP.into())
-        })
+/// What the server sent. A part that is nested past the parser's limit becomes a note, so that one such object cannot
+/// make a whole list or watch unreadable.
+pub(crate) struct FromServer(pub Value);
+
+impl<'de> Deserialize<'de> for FromServer {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        // The parser's limit is 128, of which a list or an event takes a few.
+        Bounded { depth: 120, nodes: &Cell::new(usize::MAX), refusal: None }.deserialize(deserializer).map(Self)
     }
-    salvage(raw, 4)
 }
 
 /// JSON text that is passed on unparsed. In a recording it appears as the value that it spells.
@@ -167,7 +167,7 @@ pub(crate) struct JsonText(pub Arc<str>);
 
 impl JsonText {
     pub fn parse(&self) -> Value {
-        serde_json::from_str(&self.0).or_else(|_| serde_json::from_str(&self.0).map(from_server)).unwrap_or_default()
+        serde_json::from_str(&self.0).map(|FromServer(value)| value).unwrap_or_default()
     }
 }
 
@@ -272,4 +272,29 @@ pub(crate) fn pointer_to(parent: &str, key: &str) -> String {
 pub(crate) fn dotted(pointer: &str) -> String {
     let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
     keys.collect::<Vec<_>>().join(".")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_part_of_a_reply_that_is_too_deep_is_lost() {
+        let text = format!(r#"{{"a": {}{}, "b": 1}}"#, "[".repeat(100_000), "]".repeat(100_000));
+        let FromServer(value) = serde_json::from_str(&text).unwrap();
+        assert_eq!(
+            (value.pointer(&format!("/a{}", "/0".repeat(119))).unwrap(), &value["b"]),
+            (&json!(TOO_DEEP), &json!(1))
+        );
+    }
+
+    /// It also fails if a dependency turns `raw_value` on.
+    #[test]
+    fn no_string_is_parsed_as_further_json() {
+        let nested = json!({RAW_VALUE: "[[1]]"});
+        assert_eq!(serde_json::from_str::<Value>(&nested.to_string()).unwrap(), nested);
+        assert!(matches!(parse_strict(&nested.to_string(), 10, 10), Err(Refusal::TooDeep)));
+    }
 }

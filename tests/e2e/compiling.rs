@@ -58,3 +58,10 @@ fn a_damaged_contended_or_impossible_cache_costs_only_a_recompile() {
         assert_eq!(host.env("KUBEHOST_CACHE_DIR", "").env("HOME", &home).run(&run).ok().stdout, outputs[0]);
     }
 }
+
+#[test]
+fn the_timeout_ends_a_controller_that_is_still_compiling() {
+    let host = with_empty_cache();
+    host.run("run hypervisor-sync --timeout 50ms").expect(4, &["timed out after 50ms"]);
+    assert!(!std::fs::exists(host.files.path("cache/compiled")).unwrap());
+}

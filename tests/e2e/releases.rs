@@ -185,6 +185,13 @@ fn a_batch_skips_only_unchanged_objects_and_its_record_does_not_grow() {
     bench.api.delete(&path("w3"));
     assert_eq!(writes(40), 2);
     assert!(["w2", "w3"].iter().all(|name| bench.api.get(&path(name))["spec"]["n"] == 1));
+
+    // A run that leaves no receipt adds a label, which does not move the generation.
+    let mut labelled = bench.widget("w4", json!({"n": 1}));
+    labelled["metadata"]["labels"]["extra"] = "x".into();
+    bench.probe(json!([["kube.apply", labelled]]), "").ok();
+    assert_eq!(writes(40), 1);
+    assert!(bench.api.get(&path("w4"))["metadata"]["labels"]["extra"].is_null());
 }
 
 #[test]

@@ -258,7 +258,12 @@ fn policies_decide_and_a_malformed_object_affects_only_itself() {
     eventually("it is told", || {
         json!(api.list("/api/v1/namespaces/a/events")).to_string().contains("nested too deeply")
     });
+    let metadata = json!({"name": "list", "namespace": "a"});
+    api.apply(
+        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {".dockerconfigjson": "[]"}}),
+    );
     for (name, spec, text) in [
+        ("pull", json!({"pullSecretName": "list"}), "not a JSON object"),
         ("interval", json!({"interval": "often"}), "not a duration"),
         ("large", json!({"input": {"a": vec![json!({"": 0}); 10_000]}}), "too large"),
         ("plugin", json!({"plugin": "../etc"}), "bundled plugin"),
@@ -387,6 +392,36 @@ fn what_open_watches_hold_counts_against_the_share_and_comes_back() {
     stage.says(&hoarder, "LimitReached", "memory share of 16Mi");
     api.delete(&path_of(&hoarder));
     eventually("all is given back", || fetch(port, "/metrics").contains("kubehost_plugin_memory_bytes 0\n"));
+}
+
+#[test]
+fn input_secrets_count_against_the_share() {
+    let stage = fresh();
+    let (api, _server) = (&stage.api, stage.serve(""));
+    api.apply(&policy("all", json!({"share": {"memory": "16Mi"}})));
+    let metadata = json!({"name": "large", "namespace": "a"});
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"k": "x".repeat(900_000)}});
+    api.apply(&secret);
+    let secrets = |count| json!({"secrets": vec![json!({"path": "token", "name": "large", "key": "k"}); count]});
+    reaches(api, &stage.submit("a", "modest", json!([]), secrets(1)), "Succeeded");
+    stage.says(&stage.submit("a", "hoarder", json!([]), secrets(30)), "LimitReached", "memory share of 16Mi");
+}
+
+#[test]
+fn a_mirror_of_a_bundled_plugin_is_uninstalled_under_the_policy_that_let_it_run() {
+    let (_stand_ins, plane) = openshift(true);
+    let stage = stage(plane);
+    let (api, bench, _server) = (&stage.api, bench_on(&stage.plane), stage.serve(""));
+    let mirror = stage.publish(&format!("{ROOT}/guests/servicemesh.wasm"), "mesh");
+    api.apply(&policy("all", json!({"sources": ["oci://*"]})));
+    bench.least_rights("servicemesh --name mesh");
+    let spec = json!({"plugin": mirror, "serviceAccountName": "least", "deletionPolicy": "Delete"});
+    let mesh = api.apply(&automation(&bench.ns, "mesh", spec));
+    reaches(api, &mesh, "Succeeded");
+    api.delete(&path_of(&mesh));
+    eventually("it is uninstalled", || api.get(&path_of(&mesh)).is_null());
+    assert!(api.list("/apis/operators.coreos.com/v1alpha1/subscriptions").is_empty());
 }
 
 #[test]

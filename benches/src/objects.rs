@@ -28,8 +28,8 @@ struct Contender {
     count: usize,
 }
 
-/// Writes a chart of that many objects, and gives the host, kubectl, Helm and the bare client.
-fn contenders(rig: &Rig, count: usize) -> [Contender; 4] {
+/// Writes a chart of that many objects, and gives the host, kubectl, Helm and the bare client in both its modes.
+fn contenders(rig: &Rig, count: usize) -> [Contender; 5] {
     let document =
         |index| format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: item-{index}\ndata:\n  key: value\n");
     let file =
@@ -39,7 +39,8 @@ fn contenders(rig: &Rig, count: usize) -> [Contender; 4] {
         ("host", format!("{} run {} --trust --set-file manifests={file}", built("host"), guest("manifest_installer"))),
         ("kubectl", format!("kubectl apply --server-side -f {file}")),
         ("Helm", format!("helm install all ./{count}")),
-        ("bare client", format!("{} {count}", built("bare-apply"))),
+        ("bare client", format!("{} {count} plain", built("bare-apply"))),
+        ("bare client, tracked", format!("{} {count} tracked", built("bare-apply"))),
     ]
     .map(|(who, command)| Contender { who, command, count })
 }
@@ -81,7 +82,7 @@ pub fn one(rig: &Rig, table: &mut Table) {
 }
 
 pub fn many(rig: &Rig, table: &mut Table) {
-    let (all, [host, .., bare]) = (contenders(rig, 1000), contenders(rig, 10_000));
+    let (all, [host, .., bare, _]) = (contenders(rig, 1000), contenders(rig, 10_000));
     all[..2].iter().for_each(|contender| contender.warm_up(rig));
     for _ in 0..REPEATS {
         for (index, contender) in all.iter().enumerate() {
@@ -92,6 +93,10 @@ pub fn many(rig: &Rig, table: &mut Table) {
                 let cold = without_cache(rig, &namespace);
                 table.add((UNCHANGED_COLD, contender.who), contender.apply(rig, &cold, &namespace));
             }
+        }
+        // These are closer to each other than one run is to the next.
+        for contender in [&all[0], &all[3], &all[4]].repeat(4) {
+            table.add((NEW, contender.who), contender.apply(rig, &rig.shell, &new_namespace(rig)));
         }
         for tenfold in [&host, &bare] {
             table.add((TENFOLD, tenfold.who), tenfold.apply(rig, &rig.shell, &new_namespace(rig)));

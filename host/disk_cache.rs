@@ -24,7 +24,11 @@ pub(crate) struct DiskCache(Option<PathBuf>);
 impl DiskCache {
     /// `$KUBEHOST_CACHE_DIR`, else `$XDG_CACHE_HOME/kubehost`, else `~/.cache/kubehost`.
     pub fn of_user(folder: &str) -> Self {
-        let from = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let from = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let root = from("KUBEHOST_CACHE_DIR")
             .or_else(|| Some(from("XDG_CACHE_HOME")?.join("kubehost")))
             .or_else(|| Some(from("HOME")?.join(".cache/kubehost")));
@@ -44,15 +48,23 @@ impl DiskCache {
             return None;
         }
         let length = facts.len().checked_sub(SEAL_BYTES)?;
-        let (mut contents, mut seal) = (BufReader::with_capacity(64 << 10, (&file).take(length)), begin_seal(key));
+        let (mut contents, mut seal) = (
+            BufReader::with_capacity(64 << 10, (&file).take(length)),
+            begin_seal(key),
+        );
         while let chunk @ [_, ..] = contents.fill_buf().ok()? {
             let taken = chunk.len();
             seal.update(chunk);
             contents.consume(taken);
         }
         let mut stored = [0; SEAL_BYTES as usize];
-        file.read_exact(&mut stored).and_then(|()| file.rewind()).ok()?;
-        if facts.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > USE_NOTED_WITHIN)) {
+        file.read_exact(&mut stored)
+            .and_then(|()| file.rewind())
+            .ok()?;
+        if facts
+            .modified()
+            .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > USE_NOTED_WITHIN))
+        {
             let _ = file.set_modified(SystemTime::now());
         }
         (stored == seal.finalize().to_le_bytes()).then(|| file.take(length))
@@ -67,7 +79,10 @@ impl DiskCache {
     pub fn write(&self, key: &str, bytes: &[u8]) {
         let Some(folder) = &self.0 else { return };
         let attempt = || -> io::Result<()> {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
             shrink(folder, MOST_BYTES.saturating_sub(bytes.len() as u64))?;
             let (mut file, mut seal) = (tempfile::NamedTempFile::new_in(folder)?, begin_seal(key));
             seal.update(bytes);
@@ -91,7 +106,12 @@ fn begin_seal(key: &str) -> Hasher {
 fn shrink(folder: &Path, most: u64) -> io::Result<()> {
     let describe = |entry: io::Result<fs::DirEntry>| {
         let entry = entry.ok()?;
-        let is_ours = entry.file_name().as_encoded_bytes().get(..64)?.iter().all(u8::is_ascii_hexdigit);
+        let is_ours = entry
+            .file_name()
+            .as_encoded_bytes()
+            .get(..64)?
+            .iter()
+            .all(u8::is_ascii_hexdigit);
         let facts = entry.metadata().ok().filter(|_| is_ours)?;
         Some((facts.modified().ok()?, facts.len(), entry.path()))
     };
@@ -115,16 +135,25 @@ mod tests {
     #[test]
     fn a_full_cache_drops_what_was_unused_for_longest_and_nothing_foreign() {
         let folder = tempfile::tempdir().unwrap();
-        let (cache, keys) = (DiskCache(Some(folder.path().into())), ["a", "b", "c"].map(|digit| digit.repeat(64)));
+        let (cache, keys) = (
+            DiskCache(Some(folder.path().into())),
+            ["a", "b", "c"].map(|digit| digit.repeat(64)),
+        );
         fs::write(folder.path().join("notes"), [0; 100]).unwrap();
         for (key, days) in keys.iter().zip([3, 2, 1]) {
             cache.write(key, b"123456");
             let then = SystemTime::now() - Duration::from_secs(days * 24 * 3600);
-            File::open(folder.path().join(key)).unwrap().set_modified(then).unwrap();
+            File::open(folder.path().join(key))
+                .unwrap()
+                .set_modified(then)
+                .unwrap();
         }
         assert_eq!(cache.read(&keys[0]).unwrap(), b"123456");
         shrink(folder.path(), 20).unwrap();
-        assert_eq!(keys.map(|key| cache.read(&key).is_some()), [true, false, true]);
+        assert_eq!(
+            keys.map(|key| cache.read(&key).is_some()),
+            [true, false, true]
+        );
         assert!(folder.path().join("notes").exists());
     }
 

@@ -34,7 +34,11 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), limit: None }
+        Self {
+            kind,
+            message: message.into(),
+            limit: None,
+        }
     }
 
     pub(crate) fn failed(message: impl Into<String>) -> Self {
@@ -121,7 +125,12 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), retryable: false, details: Map::new() }
+        Self {
+            reason: reason.into(),
+            message: message.into(),
+            retryable: false,
+            details: Map::new(),
+        }
     }
 
     pub fn invalid_call(message: impl Into<String>) -> Self {
@@ -139,7 +148,10 @@ impl ApiError {
     }
 
     pub fn code(&self) -> u64 {
-        self.details.get("code").and_then(Value::as_u64).unwrap_or(0)
+        self.details
+            .get("code")
+            .and_then(Value::as_u64)
+            .unwrap_or(0)
     }
 
     /// Whether RBAC refused, as opposed to a quota, an admission rule or a terminating namespace.

@@ -46,7 +46,13 @@ struct Row {
 }
 
 const fn row(limit: Limit, name: &'static str, unit: Unit, default: u64, highest: u64) -> Row {
-    Row { limit, name, unit, default, highest }
+    Row {
+        limit,
+        name,
+        unit,
+        default,
+        highest,
+    }
 }
 
 const UNBOUNDED: u64 = 1 << 48;
@@ -55,21 +61,63 @@ const TEN_YEARS: u64 = 10 * 365 * 24 * 3600 * 1000;
 /// In the order of [`Limit`].
 const TABLE: [Row; 16] = [
     row(Limit::Memory, "memory", Unit::Bytes, 256 << 20, UNBOUNDED),
-    row(Limit::TableElements, "tableElements", Unit::Count, 100_000, UNBOUNDED),
+    row(
+        Limit::TableElements,
+        "tableElements",
+        Unit::Count,
+        100_000,
+        UNBOUNDED,
+    ),
     row(Limit::Stack, "stack", Unit::Bytes, 1 << 20, 256 << 20),
     row(Limit::Compute, "compute", Unit::Millis, 30_000, UNBOUNDED),
-    row(Limit::WallTime, "wallTime", Unit::Millis, TEN_YEARS, TEN_YEARS),
-    row(Limit::ComponentSize, "componentSize", Unit::Bytes, 64 << 20, UNBOUNDED),
-    row(Limit::ValueSize, "valueSize", Unit::Bytes, 32 << 20, UNBOUNDED),
+    row(
+        Limit::WallTime,
+        "wallTime",
+        Unit::Millis,
+        TEN_YEARS,
+        TEN_YEARS,
+    ),
+    row(
+        Limit::ComponentSize,
+        "componentSize",
+        Unit::Bytes,
+        64 << 20,
+        UNBOUNDED,
+    ),
+    row(
+        Limit::ValueSize,
+        "valueSize",
+        Unit::Bytes,
+        32 << 20,
+        UNBOUNDED,
+    ),
     row(Limit::ValueDepth, "valueDepth", Unit::Count, 100, 120),
     row(Limit::Handles, "handles", Unit::Count, 1_000, UNBOUNDED),
     row(Limit::Watches, "watches", Unit::Count, 64, UNBOUNDED),
     row(Limit::Requests, "requests", Unit::Count, 100_000, UNBOUNDED),
     row(Limit::Objects, "objects", Unit::Count, 20_000, UNBOUNDED),
     row(Limit::LogBytes, "logBytes", Unit::Bytes, 4 << 20, UNBOUNDED),
-    row(Limit::OutputBytes, "outputBytes", Unit::Bytes, 32 << 20, UNBOUNDED),
-    row(Limit::CompileTime, "compileTime", Unit::Millis, 120_000, TEN_YEARS),
-    row(Limit::CompileMemory, "compileMemory", Unit::Bytes, 768 << 20, UNBOUNDED),
+    row(
+        Limit::OutputBytes,
+        "outputBytes",
+        Unit::Bytes,
+        32 << 20,
+        UNBOUNDED,
+    ),
+    row(
+        Limit::CompileTime,
+        "compileTime",
+        Unit::Millis,
+        120_000,
+        TEN_YEARS,
+    ),
+    row(
+        Limit::CompileMemory,
+        "compileMemory",
+        Unit::Bytes,
+        768 << 20,
+        UNBOUNDED,
+    ),
 ];
 
 impl Limit {
@@ -101,20 +149,31 @@ impl Limits {
     /// Sets one limit from text, as in `memory` and `512Mi`.
     pub fn set(&mut self, name: &str, amount: &str) -> Result<()> {
         let row = TABLE.iter().find(|row| row.name == name).ok_or_else(|| {
-            Error::usage(format!("there is no limit {name:?}")).hint(match nearest(name, Limit::names()) {
-                Some(known) => format!("did you mean {known:?}?"),
-                None => format!("the limits are: {}", Limit::names().collect::<Vec<_>>().join(", ")),
-            })
+            Error::usage(format!("there is no limit {name:?}")).hint(
+                match nearest(name, Limit::names()) {
+                    Some(known) => format!("did you mean {known:?}?"),
+                    None => format!(
+                        "the limits are: {}",
+                        Limit::names().collect::<Vec<_>>().join(", ")
+                    ),
+                },
+            )
         })?;
         let parsed = match row.unit {
             Unit::Bytes => units::parse_size(amount),
-            Unit::Count => amount.parse().map_err(|_| format!("{amount:?} is not a whole number")),
-            Unit::Millis => units::parse_duration(amount).map(|duration| duration.as_millis() as u64),
+            Unit::Count => amount
+                .parse()
+                .map_err(|_| format!("{amount:?} is not a whole number")),
+            Unit::Millis => {
+                units::parse_duration(amount).map(|duration| duration.as_millis() as u64)
+            }
         };
         let amount = parsed.map_err(|message| Error::usage(format!("limit {name}: {message}")))?;
         if amount == 0 || amount > row.highest {
             let highest = row.limit.show(row.highest);
-            return Err(Error::usage(format!("limit {name} must be above zero and at most {highest}")));
+            return Err(Error::usage(format!(
+                "limit {name} must be above zero and at most {highest}"
+            )));
         }
         self.chosen.insert(row.limit, amount);
         Ok(())
@@ -124,7 +183,12 @@ impl Limits {
     pub fn from_document(entries: &BTreeMap<String, Value>) -> Result<Self> {
         let mut limits = Self::default();
         for (name, amount) in entries {
-            limits.set(name, &amount.as_str().map_or_else(|| amount.to_string(), str::to_owned))?;
+            limits.set(
+                name,
+                &amount
+                    .as_str()
+                    .map_or_else(|| amount.to_string(), str::to_owned),
+            )?;
         }
         Ok(limits)
     }
@@ -137,7 +201,11 @@ impl Limits {
 
     pub fn get(&self, limit: Limit) -> u64 {
         let set = [self.chosen.get(&limit), self.by_policy.get(&limit)];
-        set.into_iter().flatten().copied().min().unwrap_or(limit.row().default)
+        set.into_iter()
+            .flatten()
+            .copied()
+            .min()
+            .unwrap_or(limit.row().default)
     }
 
     pub fn size(&self, limit: Limit) -> usize {
@@ -149,7 +217,11 @@ impl Limits {
     }
 
     pub fn check(&self, limit: Limit, used: usize) -> Result<()> {
-        if used > self.size(limit) { Err(self.exceeded(limit)) } else { Ok(()) }
+        if used > self.size(limit) {
+            Err(self.exceeded(limit))
+        } else {
+            Ok(())
+        }
     }
 
     /// Names the limit and how to raise it.
@@ -161,7 +233,10 @@ impl Limits {
         } else {
             format!("raise it with --limit {name}={more}, or with limits.{name} in a policy")
         };
-        let message = format!("the plugin went past the {name} limit of {}", limit.show(amount));
+        let message = format!(
+            "the plugin went past the {name} limit of {}",
+            limit.show(amount)
+        );
         let mut error = Error::new(ErrorKind::Limit, message).hint(remedy);
         error.limit = Some(name);
         error
@@ -174,7 +249,12 @@ mod tests {
 
     #[test]
     fn the_table_is_in_the_order_of_the_enum() {
-        assert!(TABLE.iter().enumerate().all(|(index, row)| row.limit as usize == index));
+        assert!(
+            TABLE
+                .iter()
+                .enumerate()
+                .all(|(index, row)| row.limit as usize == index)
+        );
     }
 
     #[test]
@@ -184,16 +264,35 @@ mod tests {
             limits.set("memory", amount).unwrap();
             limits
         };
-        assert_eq!(with("1Gi").under(&with("512Mi")).get(Limit::Memory), 512 << 20);
-        assert_eq!(with("1Mi").under(&with("512Mi")).get(Limit::Memory), 1 << 20);
-        assert_eq!(Limits::default().under(&with("512Mi")).get(Limit::Memory), 512 << 20);
+        assert_eq!(
+            with("1Gi").under(&with("512Mi")).get(Limit::Memory),
+            512 << 20
+        );
+        assert_eq!(
+            with("1Mi").under(&with("512Mi")).get(Limit::Memory),
+            1 << 20
+        );
+        assert_eq!(
+            Limits::default().under(&with("512Mi")).get(Limit::Memory),
+            512 << 20
+        );
     }
 
     #[test]
     fn the_manual_gives_each_default() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/security.md")).unwrap();
+        let manual =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/security.md"))
+                .unwrap();
         for row in TABLE.iter().filter(|row| row.limit != Limit::WallTime) {
-            assert!(manual.contains(&format!("| `{}` | {} |", row.name, row.limit.show(row.default))), "{}", row.name);
+            assert!(
+                manual.contains(&format!(
+                    "| `{}` | {} |",
+                    row.name,
+                    row.limit.show(row.default)
+                )),
+                "{}",
+                row.name
+            );
         }
     }
 }

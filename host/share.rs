@@ -33,7 +33,12 @@ pub(crate) struct Allowance {
 impl Allowance {
     /// For a pool of which only turns are taken.
     pub const fn of_turns(runs: usize) -> Self {
-        Self { runs, memory: 0, requests_per_second: 1, cpu_percent: 1 }
+        Self {
+            runs,
+            memory: 0,
+            requests_per_second: 1,
+            cpu_percent: 1,
+        }
     }
 }
 
@@ -86,18 +91,31 @@ pub(crate) struct Share {
 impl Pool {
     pub fn new(slots: usize, budget: usize) -> Self {
         let slots = Arc::new(Semaphore::new(slots));
-        Self(Arc::new(Totals { slots, waiting: 0.into(), memory: 0.into(), budget, namespaces: Lock::default() }))
+        Self(Arc::new(Totals {
+            slots,
+            waiting: 0.into(),
+            memory: 0.into(),
+            budget,
+            namespaces: Lock::default(),
+        }))
     }
 
     pub fn share(&self, namespace: &str, allowance: Allowance) -> Share {
         let mut namespaces = self.0.namespaces.lock();
-        let usage = namespaces.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let usage = Arc::default();
-            namespaces.retain(|_, usage| usage.strong_count() > 0);
-            namespaces.insert(namespace.into(), Arc::downgrade(&usage));
-            usage
-        });
-        Share { pool: self.clone(), usage, allowance }
+        let usage = namespaces
+            .get(namespace)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                let usage = Arc::default();
+                namespaces.retain(|_, usage| usage.strong_count() > 0);
+                namespaces.insert(namespace.into(), Arc::downgrade(&usage));
+                usage
+            });
+        Share {
+            pool: self.clone(),
+            usage,
+            allowance,
+        }
     }
 
     pub fn waiting(&self) -> usize {
@@ -132,7 +150,11 @@ impl Drop for InQueue<'_> {
 
 /// Only the first in each namespace's line waits for one of the process's slots, so namespaces take turns.
 pub(crate) async fn turn(share: Option<&Share>) -> Option<Turn> {
-    let Share { pool: Pool(totals), usage, allowance } = share?;
+    let Share {
+        pool: Pool(totals),
+        usage,
+        allowance,
+    } = share?;
     totals.waiting.fetch_add(1, Ordering::Relaxed);
     let (_in_queue, _first) = (InQueue(&totals.waiting), usage.line.lock().await);
     while usage.runs.load(Ordering::Relaxed) >= allowance.runs {
@@ -140,20 +162,29 @@ pub(crate) async fn turn(share: Option<&Share>) -> Option<Turn> {
     }
     let slot = totals.slots.clone().acquire_owned().await.ok();
     usage.runs.fetch_add(1, Ordering::Relaxed);
-    Some(Turn { usage: usage.clone(), _slot: slot })
+    Some(Turn {
+        usage: usage.clone(),
+        _slot: slot,
+    })
 }
 
 impl Share {
     /// Waits until the namespace may send a request.
     pub async fn pace(&self) {
-        if let Some(due) = self.usage.requests.book(Duration::from_secs(1) / self.allowance.requests_per_second) {
+        if let Some(due) = self
+            .usage
+            .requests
+            .book(Duration::from_secs(1) / self.allowance.requests_per_second)
+        {
             tokio::time::sleep_until(due).await;
         }
     }
 
     /// Takes note of processor time. Gives when the namespace may compute again, if that is not yet.
     pub fn computed(&self, spent: Duration) -> Option<Instant> {
-        self.usage.compute.book(spent * 100 / self.allowance.cpu_percent)
+        self.usage
+            .compute
+            .book(spent * 100 / self.allowance.cpu_percent)
     }
 
     /// A namespace compiles one component at a time.
@@ -170,7 +201,10 @@ pub(crate) struct Charge {
 
 impl Charge {
     pub fn new(share: Option<&Share>) -> Self {
-        Self { share: share.cloned(), bytes: 0 }
+        Self {
+            share: share.cloned(),
+            bytes: 0,
+        }
     }
 
     pub fn of(share: Option<&Share>, bytes: usize) -> Result<Self> {
@@ -180,13 +214,28 @@ impl Charge {
 
     /// Only growth can fail.
     pub fn set(&mut self, bytes: usize) -> Result<()> {
-        let Some(Share { pool: Pool(totals), usage, allowance }) = &self.share else { return Ok(()) };
-        let (grows, change) = (bytes > self.bytes, bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)));
-        let [own, all] =
-            [&usage.memory, &totals.memory].map(|used| used.fetch_add(change, Ordering::Relaxed).wrapping_add(change));
+        let Some(Share {
+            pool: Pool(totals),
+            usage,
+            allowance,
+        }) = &self.share
+        else {
+            return Ok(());
+        };
+        let (grows, change) = (
+            bytes > self.bytes,
+            bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)),
+        );
+        let [own, all] = [&usage.memory, &totals.memory].map(|used| {
+            used.fetch_add(change, Ordering::Relaxed)
+                .wrapping_add(change)
+        });
         let message = match grows {
             true if own > allowance.memory => {
-                format!("the namespace went past its memory share of {}", show_size(allowance.memory as u64))
+                format!(
+                    "the namespace went past its memory share of {}",
+                    show_size(allowance.memory as u64)
+                )
             }
             true if all > totals.budget => "the server's memory budget is used up".into(),
             _ => return Ok(()),
@@ -209,7 +258,12 @@ mod tests {
 
     use super::*;
 
-    const ALLOWANCE: Allowance = Allowance { runs: 2, memory: 100, requests_per_second: 1, cpu_percent: 25 };
+    const ALLOWANCE: Allowance = Allowance {
+        runs: 2,
+        memory: 100,
+        requests_per_second: 1,
+        cpu_percent: 25,
+    };
 
     #[tokio::test]
     async fn a_namespace_with_a_long_queue_does_not_keep_another_waiting() {
@@ -229,10 +283,13 @@ mod tests {
     #[test]
     fn many_short_computations_use_up_a_namespaces_share_and_no_others() {
         let pool = Pool::new(1, 0);
-        let [first, second, other] = ["a", "a", "b"].map(|namespace| pool.share(namespace, ALLOWANCE));
+        let [first, second, other] =
+            ["a", "a", "b"].map(|namespace| pool.share(namespace, ALLOWANCE));
         assert!(first.computed(Duration::from_millis(200)).is_none());
         (0..1000).for_each(|_| _ = first.computed(Duration::from_millis(10)));
-        assert!(second.computed(Duration::ZERO).unwrap() > Instant::now() + Duration::from_secs(30));
+        assert!(
+            second.computed(Duration::ZERO).unwrap() > Instant::now() + Duration::from_secs(30)
+        );
         assert!(other.computed(Duration::from_millis(200)).is_none());
     }
 
@@ -244,9 +301,18 @@ mod tests {
         assert!(turn(Some(&a)).now_or_never().is_none());
         let mut first = Charge::new(Some(&a));
         assert!(
-            first.set(100).is_ok() && Charge::new(Some(&a)).set(1).is_err() && Charge::new(Some(&b)).set(60).is_err()
+            first.set(100).is_ok()
+                && Charge::new(Some(&a)).set(1).is_err()
+                && Charge::new(Some(&b)).set(60).is_err()
         );
         drop((turns, first));
-        assert_eq!((pool.memory_in_use(), pool.waiting(), turn(Some(&a)).await.is_some()), (0, 0, true));
+        assert_eq!(
+            (
+                pool.memory_in_use(),
+                pool.waiting(),
+                turn(Some(&a)).await.is_some()
+            ),
+            (0, 0, true)
+        );
     }
 }

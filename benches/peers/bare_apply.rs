@@ -12,24 +12,33 @@ use serde_json::json;
 
 #[tokio::main]
 async fn main() {
-    let [_, count, mode, _, namespace] = &std::env::args().collect::<Vec<_>>()[..] else { panic!("bad usage") };
+    let [_, count, mode, _, namespace] = &std::env::args().collect::<Vec<_>>()[..] else {
+        panic!("bad usage")
+    };
     let client = kube::Client::try_default().await.unwrap();
     let plain = &Api::<ConfigMap>::namespaced(client.clone(), namespace);
     let metadata_only = &Api::<PartialObjectMeta<ConfigMap>>::namespaced(client, namespace);
     let apply = |index: usize| async move {
         let name = format!("item-{index}");
-        let mut object =
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": "value"}});
+        let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": "value"}});
         if mode == "tracked" {
             let labels = json!({"applyset.kubernetes.io/part-of": format!("applyset-{}-v1", "x".repeat(43))});
-            object["metadata"] =
-                json!({"name": name, "namespace": namespace, "labels": labels, "resourceVersion": "1"});
+            object["metadata"] = json!({"name": name, "namespace": namespace, "labels": labels, "resourceVersion": "1"});
             let parameters =
-                PatchParams::apply(&format!("kubehost/{namespace}/manifest-installer")).validation_strict();
-            metadata_only.patch(&name, &parameters, &Patch::Apply(&object)).await.unwrap();
+                PatchParams::apply(&format!("kubehost/{namespace}/manifest-installer"))
+                    .validation_strict();
+            metadata_only
+                .patch(&name, &parameters, &Patch::Apply(&object))
+                .await
+                .unwrap();
         } else {
-            plain.patch(&name, &PatchParams::apply("bare"), &Patch::Apply(&object)).await.unwrap();
+            plain
+                .patch(&name, &PatchParams::apply("bare"), &Patch::Apply(&object))
+                .await
+                .unwrap();
         }
     };
-    futures::stream::iter(0..count.parse().unwrap()).for_each_concurrent(16, apply).await;
+    futures::stream::iter(0..count.parse().unwrap())
+        .for_each_concurrent(16, apply)
+        .await;
 }

@@ -10,11 +10,26 @@ use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, WatchParams};
 async fn main() {
     let count = std::env::args().nth(1).unwrap().parse().unwrap();
     let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("test.dev", "v1", "Widget"));
-    let api = Api::<DynamicObject>::default_namespaced_with(kube::Client::try_default().await.unwrap(), &kind);
-    let version = api.list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
-    let clock = WatchParams::default().fields("metadata.name=clock").disable_bookmarks();
+    let api = Api::<DynamicObject>::default_namespaced_with(
+        kube::Client::try_default().await.unwrap(),
+        &kind,
+    );
+    let version = api
+        .list(&Default::default())
+        .await
+        .unwrap()
+        .metadata
+        .resource_version
+        .unwrap();
+    let clock = WatchParams::default()
+        .fields("metadata.name=clock")
+        .disable_bookmarks();
     let events = api.watch(&clock, &version).await.unwrap();
     eprintln!("watching");
-    let times: Vec<_> = events.take(count).map(|_| UNIX_EPOCH.elapsed().unwrap().as_micros()).collect().await;
+    let times: Vec<_> = events
+        .take(count)
+        .map(|_| UNIX_EPOCH.elapsed().unwrap().as_micros())
+        .collect()
+        .await;
     println!("{times:?}");
 }

@@ -36,16 +36,36 @@ fn guarded_patch(stored: &Value, wanted: &Value) -> Option<Patch<Value>> {
 async fn reconcile(node: Arc<DynamicObject>, context: Arc<Context>) -> kube::Result<Action> {
     let (name, mut node, api) = (node.name_any(), json!(*node), &context.api);
     (node["apiVersion"], node["kind"]) = ("v1".into(), "Node".into());
-    let mut hypervisor = match context.hypervisors.get(&ObjectRef::new_with(&name, context.kind.clone())) {
+    let mut hypervisor = match context
+        .hypervisors
+        .get(&ObjectRef::new_with(&name, context.kind.clone()))
+    {
         Some(existing) => json!(*existing),
         None => {
-            let new = serde_json::from_value(projection::create(&HYPERVISOR.named(&name), &node, &[])).unwrap();
-            json!(api.create(&PostParams { field_manager: Some(MANAGER.into()), dry_run: false }, &new).await?)
+            let new =
+                serde_json::from_value(projection::create(&HYPERVISOR.named(&name), &node, &[]))
+                    .unwrap();
+            json!(
+                api.create(
+                    &PostParams {
+                        field_manager: Some(MANAGER.into()),
+                        dry_run: false
+                    },
+                    &new
+                )
+                .await?
+            )
         }
     };
-    let parameters = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+    let parameters = PatchParams {
+        field_manager: Some(MANAGER.into()),
+        ..PatchParams::default()
+    };
     let now = || format!("{:.0}", jiff::Timestamp::now());
-    if let Some(patch) = guarded_patch(&hypervisor, &projection::with_status(&hypervisor, &node, now)) {
+    if let Some(patch) = guarded_patch(
+        &hypervisor,
+        &projection::with_status(&hypervisor, &node, now),
+    ) {
         hypervisor = json!(api.patch_status(&name, &parameters, &patch).await?);
     }
     if let Some(patch) = guarded_patch(&hypervisor, &projection::project(&hypervisor, &node, &[])) {
@@ -62,18 +82,28 @@ async fn main() {
     let follow = |kind: &ApiResource, labels: &str| {
         let (writer, key_kind) = (Writer::new(kind.clone()), node.clone());
         let store = writer.as_reader();
-        let keys =
-            watcher(Api::<DynamicObject>::all_with(client.clone(), kind), watcher::Config::default().labels(labels))
-                .default_backoff()
-                .modify(|object| object.metadata.managed_fields = None)
-                .reflect(writer)
-                .touched_objects()
-                .map_ok(move |object| ObjectRef::<DynamicObject>::new_with(&object.name_any(), key_kind.clone()));
+        let keys = watcher(
+            Api::<DynamicObject>::all_with(client.clone(), kind),
+            watcher::Config::default().labels(labels),
+        )
+        .default_backoff()
+        .modify(|object| object.metadata.managed_fields = None)
+        .reflect(writer)
+        .touched_objects()
+        .map_ok(move |object| {
+            ObjectRef::<DynamicObject>::new_with(&object.name_any(), key_kind.clone())
+        });
         (store, keys)
     };
-    let ((nodes, node_keys), (hypervisors, hypervisor_keys)) =
-        (follow(&node, "nova.openstack.cloud.sap/virt-driver"), follow(&kind, ""));
-    let context = Arc::new(Context { api: Api::all_with(client.clone(), &kind), kind, hypervisors });
+    let ((nodes, node_keys), (hypervisors, hypervisor_keys)) = (
+        follow(&node, "nova.openstack.cloud.sap/virt-driver"),
+        follow(&kind, ""),
+    );
+    let context = Arc::new(Context {
+        api: Api::all_with(client.clone(), &kind),
+        kind,
+        hypervisors,
+    });
     let when_listed = |node, context: Arc<Context>| {
         let work = async move {
             context.hypervisors.wait_until_ready().await.unwrap();
@@ -81,8 +111,17 @@ async fn main() {
         };
         work.boxed()
     };
-    let (keys, config) = (stream::select(node_keys, hypervisor_keys), Config::default().concurrency(16));
-    let results =
-        applier(when_listed, |_, _, _| Action::requeue(Duration::from_millis(20)), context, nodes, keys, config);
+    let (keys, config) = (
+        stream::select(node_keys, hypervisor_keys),
+        Config::default().concurrency(16),
+    );
+    let results = applier(
+        when_listed,
+        |_, _, _| Action::requeue(Duration::from_millis(20)),
+        context,
+        nodes,
+        keys,
+        config,
+    );
     results.for_each(|_| async {}).await;
 }

@@ -29,8 +29,15 @@ const GROUPS: [(&str, Group); 9] = [
 ];
 
 fn main() {
-    let (chosen, names): (Vec<_>, _) = (std::env::args().skip(1).collect(), GROUPS.map(|(name, _)| name));
-    assert!(chosen.iter().all(|name| names.contains(&name.as_str())), "the groups are: {}", names.join(", "));
+    let (chosen, names): (Vec<_>, _) = (
+        std::env::args().skip(1).collect(),
+        GROUPS.map(|(name, _)| name),
+    );
+    assert!(
+        chosen.iter().all(|name| names.contains(&name.as_str())),
+        "the groups are: {}",
+        names.join(", ")
+    );
     let mut table = Table::default();
     for (name, group) in GROUPS {
         if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {

@@ -22,12 +22,14 @@ pub fn grow_to(api: &Api, count: usize) {
     in_parallel(count - present, |index| {
         let (index, name) = (present + index, format!("node-{}", present + index));
         let labels = json!({"nova.openstack.cloud.sap/virt-driver": "", "kubernetes.io/hostname": name, "topology.kubernetes.io/zone": "a"});
-        let metadata =
-            json!({"name": name, "labels": labels, "annotations": {"nova.openstack.cloud.sap/aggregates": "a, b"}});
+        let metadata = json!({"name": name, "labels": labels, "annotations": {"nova.openstack.cloud.sap/aggregates": "a, b"}});
         let address = json!({"type": "InternalIP", "address": format!("10.0.{}.{}", index / 256, index % 256)});
-        let node =
-            json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"addresses": [address]}});
-        assert_eq!(api.request("POST", "/api/v1/nodes", "application/json", &node).0, 201);
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"addresses": [address]}});
+        assert_eq!(
+            api.request("POST", "/api/v1/nodes", "application/json", &node)
+                .0,
+            201
+        );
     });
 }
 
@@ -36,26 +38,40 @@ pub fn converge(rig: &Rig, count: usize, start: impl FnOnce() -> Running) -> (Sa
     let (events, mut names) = (rig.plane.api.watch(HYPERVISORS), HashSet::new());
     let mut converged = events.filter(|event| event["object"]["status"]["internalIp"].is_string());
     rig.time_until(start, |running| {
-        let is_last =
-            |event: Value| names.insert(event["object"]["metadata"]["name"].to_string()) && names.len() == count;
+        let is_last = |event: Value| {
+            names.insert(event["object"]["metadata"]["name"].to_string()) && names.len() == count
+        };
         assert!(converged.any(is_last), "{}", running.stderr());
     })
 }
 
 pub fn sync(rig: &Rig, table: &mut Table) {
-    let (api, kopf) = (&rig.plane.api, rig.shell.files.write("sync.py", include_str!("../peers/kopf_sync.py")));
+    let (api, kopf) = (
+        &rig.plane.api,
+        rig.shell
+            .files
+            .write("sync.py", include_str!("../peers/kopf_sync.py")),
+    );
     let contenders = [
         ("host", built("host"), "run hypervisor-sync".into()),
         ("native", built("native-sync"), String::new()),
-        ("kopf", "kopf".into(), format!("run --standalone --all-namespaces --quiet {kopf}")),
+        (
+            "kopf",
+            "kopf".into(),
+            format!("run --standalone --all-namespaces --quiet {kopf}"),
+        ),
     ];
     for (work, count, contenders) in [(FEW, 500, &contenders[..1]), (MANY, 5000, &contenders[..])] {
         grow_to(api, count);
         let (warm_up, mut first_state) = (usize::from(work == FEW), None);
-        for (turn, (who, program, arguments)) in
-            contenders.iter().cycle().take(warm_up + contenders.len() * REPEATS).enumerate()
+        for (turn, (who, program, arguments)) in contenders
+            .iter()
+            .cycle()
+            .take(warm_up + contenders.len() * REPEATS)
+            .enumerate()
         {
-            let (sample, running) = converge(rig, count, || rig.shell.program(program).start(arguments));
+            let (sample, running) =
+                converge(rig, count, || rig.shell.program(program).start(arguments));
             drop(running);
             let essence = |object: &Value| {
                 json!([

@@ -30,19 +30,44 @@ struct Contender {
 
 /// Writes a chart of that many objects, and gives the host, kubectl, Helm and the bare client in both its modes.
 fn contenders(rig: &Rig, count: usize) -> [Contender; 5] {
-    let document =
-        |index| format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: item-{index}\ndata:\n  key: value\n");
-    let file =
-        rig.shell.files.write(&format!("{count}/templates/all.yaml"), (0..count).map(document).collect::<String>());
-    rig.shell.files.write(&format!("{count}/Chart.yaml"), "apiVersion: v2\nname: all\nversion: 1.0.0\n");
+    let document = |index| {
+        format!(
+            "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: item-{index}\ndata:\n  key: value\n"
+        )
+    };
+    let file = rig.shell.files.write(
+        &format!("{count}/templates/all.yaml"),
+        (0..count).map(document).collect::<String>(),
+    );
+    rig.shell.files.write(
+        &format!("{count}/Chart.yaml"),
+        "apiVersion: v2\nname: all\nversion: 1.0.0\n",
+    );
     [
-        ("host", format!("{} run {} --trust --set-file manifests={file}", built("host"), guest("manifest_installer"))),
+        (
+            "host",
+            format!(
+                "{} run {} --trust --set-file manifests={file}",
+                built("host"),
+                guest("manifest_installer")
+            ),
+        ),
         ("kubectl", format!("kubectl apply --server-side -f {file}")),
         ("Helm", format!("helm install all ./{count}")),
-        ("bare client", format!("{} {count} plain", built("bare-apply"))),
-        ("bare client, tracked", format!("{} {count} tracked", built("bare-apply"))),
+        (
+            "bare client",
+            format!("{} {count} plain", built("bare-apply")),
+        ),
+        (
+            "bare client, tracked",
+            format!("{} {count} tracked", built("bare-apply")),
+        ),
     ]
-    .map(|(who, command)| Contender { who, command, count })
+    .map(|(who, command)| Contender {
+        who,
+        command,
+        count,
+    })
 }
 
 fn new_namespace(rig: &Rig) -> String {
@@ -60,8 +85,13 @@ impl Contender {
     /// Times it, and checks that the namespace then holds the objects.
     fn apply(&self, rig: &Rig, shell: &Shell, namespace: &str) -> Sample {
         let sample = rig.time(shell, &format!("{} -n {namespace}", self.command));
-        let stored = rig.plane.api.list(&format!("/api/v1/namespaces/{namespace}/configmaps"));
-        let right = stored.iter().filter(|object| object["data"] == json!({"key": "value"}));
+        let stored = rig
+            .plane
+            .api
+            .list(&format!("/api/v1/namespaces/{namespace}/configmaps"));
+        let right = stored
+            .iter()
+            .filter(|object| object["data"] == json!({"key": "value"}));
         assert_eq!(right.count(), self.count, "{}", self.command);
         sample
     }
@@ -73,11 +103,19 @@ impl Contender {
 
 pub fn one(rig: &Rig, table: &mut Table) {
     let contenders = &contenders(rig, 1)[..2];
-    contenders.iter().for_each(|contender| contender.warm_up(rig));
+    contenders
+        .iter()
+        .for_each(|contender| contender.warm_up(rig));
     for contender in contenders.iter().cycle().take(2 * 5 * REPEATS) {
-        table.add((ONE, contender.who), contender.apply(rig, &rig.shell, &new_namespace(rig)));
+        table.add(
+            (ONE, contender.who),
+            contender.apply(rig, &rig.shell, &new_namespace(rig)),
+        );
         let namespace = new_namespace(rig);
-        table.add((ONE_COLD, contender.who), contender.apply(rig, &without_cache(rig, &namespace), &namespace));
+        table.add(
+            (ONE_COLD, contender.who),
+            contender.apply(rig, &without_cache(rig, &namespace), &namespace),
+        );
     }
 }
 
@@ -87,19 +125,34 @@ pub fn many(rig: &Rig, table: &mut Table) {
     for _ in 0..REPEATS {
         for (index, contender) in all.iter().enumerate() {
             let namespace = new_namespace(rig);
-            table.add((NEW, contender.who), contender.apply(rig, &rig.shell, &namespace));
+            table.add(
+                (NEW, contender.who),
+                contender.apply(rig, &rig.shell, &namespace),
+            );
             if index < 2 {
-                table.add((UNCHANGED, contender.who), contender.apply(rig, &rig.shell, &namespace));
+                table.add(
+                    (UNCHANGED, contender.who),
+                    contender.apply(rig, &rig.shell, &namespace),
+                );
                 let cold = without_cache(rig, &namespace);
-                table.add((UNCHANGED_COLD, contender.who), contender.apply(rig, &cold, &namespace));
+                table.add(
+                    (UNCHANGED_COLD, contender.who),
+                    contender.apply(rig, &cold, &namespace),
+                );
             }
         }
         // These are closer to each other than one run is to the next.
         for contender in [&all[0], &all[3], &all[4]].repeat(4) {
-            table.add((NEW, contender.who), contender.apply(rig, &rig.shell, &new_namespace(rig)));
+            table.add(
+                (NEW, contender.who),
+                contender.apply(rig, &rig.shell, &new_namespace(rig)),
+            );
         }
         for tenfold in [&host, &bare] {
-            table.add((TENFOLD, tenfold.who), tenfold.apply(rig, &rig.shell, &new_namespace(rig)));
+            table.add(
+                (TENFOLD, tenfold.who),
+                tenfold.apply(rig, &rig.shell, &new_namespace(rig)),
+            );
         }
     }
 }
@@ -107,8 +160,13 @@ pub fn many(rig: &Rig, table: &mut Table) {
 pub fn far(rig: &Rig, table: &mut Table) {
     let proxy = Proxy::start(&rig.plane, |_| Fault::Delay(Duration::from_millis(20)));
     let shell = rig.shell.env("KUBECONFIG", &proxy.kubeconfig);
-    contenders(rig, 1)[..2].iter().for_each(|contender| _ = contender.apply(rig, &shell, &new_namespace(rig)));
+    contenders(rig, 1)[..2]
+        .iter()
+        .for_each(|contender| _ = contender.apply(rig, &shell, &new_namespace(rig)));
     for contender in contenders(rig, 1000)[..2].iter().cycle().take(2 * REPEATS) {
-        table.add((FAR, contender.who), contender.apply(rig, &shell, &new_namespace(rig)));
+        table.add(
+            (FAR, contender.who),
+            contender.apply(rig, &shell, &new_namespace(rig)),
+        );
     }
 }

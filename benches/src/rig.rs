@@ -30,7 +30,11 @@ pub struct Rig {
 /// A file in the target folder, from that of this program.
 pub fn built(name: &str) -> String {
     let file = std::env::current_exe().unwrap().with_file_name(name);
-    assert!(file.exists(), "{} is missing; use `make bench`", file.display());
+    assert!(
+        file.exists(),
+        "{} is missing; use `make bench`",
+        file.display()
+    );
     file.display().to_string()
 }
 
@@ -44,32 +48,58 @@ pub fn millis_since(began: Instant) -> f64 {
 
 fn processor_millis(process: u32) -> f64 {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).unwrap();
-    let ticks = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2);
-    ticks.map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
+    let ticks = stat
+        .rsplit_once(')')
+        .unwrap()
+        .1
+        .split_whitespace()
+        .skip(11)
+        .take(2);
+    ticks
+        .map(|ticks| ticks.parse::<f64>().unwrap() * 10.0)
+        .sum()
 }
 
 /// Does the work for each number below `count`, eight at once.
 pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(0);
-    let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|index| *index < count);
-    std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| numbers().for_each(&work)))));
+    let numbers = || {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|index| *index < count)
+    };
+    std::thread::scope(|scope| {
+        (0..8).for_each(|_| drop(scope.spawn(|| numbers().for_each(&work))))
+    });
 }
 
 impl Rig {
     pub fn start() -> Self {
         // An audit log would slow the server, and so hide the clients' differences.
-        let plane = ControlPlane::start(Options { flags: &["--audit-log-path=", "--delete-collection-workers=8"] });
-        let folder = Path::new(&plane.kubeconfig).parent().unwrap().to_str().unwrap().to_owned();
+        let plane = ControlPlane::start(Options {
+            flags: &["--audit-log-path=", "--delete-collection-workers=8"],
+        });
+        let folder = Path::new(&plane.kubeconfig)
+            .parent()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned();
         let is_ours = |process: &u32| {
             fs::read_to_string(format!("/proc/{process}/cmdline")).is_ok_and(|command| {
-                (command.starts_with("etcd") || command.starts_with("kube-apiserver")) && command.contains(&folder)
+                (command.starts_with("etcd") || command.starts_with("kube-apiserver"))
+                    && command.contains(&folder)
             })
         };
-        let processes =
-            fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        let processes = fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         let servers: Vec<_> = processes.filter(is_ours).collect();
         assert_eq!(servers.len(), 2);
-        Self { shell: Shell::new(&built("host"), "").env("KUBECONFIG", &plane.kubeconfig), plane, servers }
+        Self {
+            shell: Shell::new(&built("host"), "").env("KUBECONFIG", &plane.kubeconfig),
+            plane,
+            servers,
+        }
     }
 
     fn server_millis(&self) -> f64 {
@@ -78,9 +108,20 @@ impl Rig {
 
     /// Measures a command from its start to its end.
     pub fn time(&self, shell: &Shell, command: &str) -> Sample {
-        let (words, before) = (["-S", "-c", TIMER].into_iter().chain(command.split_whitespace()), self.server_millis());
-        let output = shell.program("python3").start_with(&words.collect::<Vec<_>>(), "").finish().ok().stdout;
-        let [time, client, memory] = serde_json::from_str::<[f64; 3]>(output.lines().last().unwrap()).unwrap();
+        let (words, before) = (
+            ["-S", "-c", TIMER]
+                .into_iter()
+                .chain(command.split_whitespace()),
+            self.server_millis(),
+        );
+        let output = shell
+            .program("python3")
+            .start_with(&words.collect::<Vec<_>>(), "")
+            .finish()
+            .ok()
+            .stdout;
+        let [time, client, memory] =
+            serde_json::from_str::<[f64; 3]>(output.lines().last().unwrap()).unwrap();
         Sample {
             time: Some(time),
             memory: Some(memory),
@@ -90,12 +131,30 @@ impl Rig {
     }
 
     /// Measures a program that does not end, from its start until `done` returns.
-    pub fn time_until(&self, start: impl FnOnce() -> Running, done: impl FnOnce(&mut Running)) -> (Sample, Running) {
+    pub fn time_until(
+        &self,
+        start: impl FnOnce() -> Running,
+        done: impl FnOnce(&mut Running),
+    ) -> (Sample, Running) {
         let (before, began) = (self.server_millis(), Instant::now());
         let mut running = start();
         done(&mut running);
-        let (time, server) = (Some(millis_since(began)), Some(self.server_millis() - before));
-        let (memory, client) = (Some(running.memory_mib("VmHWM")), Some(processor_millis(running.id())));
-        (Sample { time, memory, client, server }, running)
+        let (time, server) = (
+            Some(millis_since(began)),
+            Some(self.server_millis() - before),
+        );
+        let (memory, client) = (
+            Some(running.memory_mib("VmHWM")),
+            Some(processor_millis(running.id())),
+        );
+        (
+            Sample {
+                time,
+                memory,
+                client,
+                server,
+            },
+            running,
+        )
     }
 }

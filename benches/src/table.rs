@@ -21,7 +21,10 @@ pub type Figure = fn(&Sample) -> Option<f64>;
 impl Sample {
     pub fn p99(mut times: Vec<f64>) -> Self {
         times.sort_by(f64::total_cmp);
-        Self { time: Some(times[(times.len() * 99).div_ceil(100) - 1]), ..Self::default() }
+        Self {
+            time: Some(times[(times.len() * 99).div_ceil(100) - 1]),
+            ..Self::default()
+        }
     }
 }
 
@@ -31,12 +34,22 @@ pub struct Table(Vec<(Key, Vec<Sample>)>);
 impl Table {
     pub fn add(&mut self, key: Key, sample: Sample) {
         let figures = [sample.time, sample.memory, sample.client, sample.server];
-        eprintln!("  {}, {}: {}", key.0, key.1, figures.map(|figure| figure.map_or("-".into(), show)).join(" "));
+        eprintln!(
+            "  {}, {}: {}",
+            key.0,
+            key.1,
+            figures
+                .map(|figure| figure.map_or("-".into(), show))
+                .join(" ")
+        );
         match self.0.iter_mut().find(|(known, _)| *known == key) {
             Some((_, samples)) => samples.push(sample),
             None => {
                 let after = self.0.iter().rposition(|((work, _), _)| *work == key.0);
-                self.0.insert(after.map_or(self.0.len(), |index| index + 1), (key, vec![sample]));
+                self.0.insert(
+                    after.map_or(self.0.len(), |index| index + 1),
+                    (key, vec![sample]),
+                );
             }
         }
     }
@@ -63,11 +76,27 @@ impl fmt::Display for Table {
         let mut last = "";
         for (key, _) in &self.0 {
             let spread = |figure| self.spread(*key, figure).map(|values| values.map(show));
-            let wide = |figure| spread(figure).map(|[least, median, most]| format!("{median} ({least}–{most})"));
+            let wide = |figure| {
+                spread(figure).map(|[least, median, most]| format!("{median} ({least}–{most})"))
+            };
             let narrow = |figure| spread(figure).map(|[_, median, _]| median);
-            let cells = [wide(|s| s.time), wide(|s| s.memory), narrow(|s| s.client), narrow(|s| s.server)];
-            let work = if std::mem::replace(&mut last, key.0) == key.0 { "" } else { key.0 };
-            writeln!(f, "| {work} | {} | {} |", key.1, cells.map(Option::unwrap_or_default).join(" | "))?;
+            let cells = [
+                wide(|s| s.time),
+                wide(|s| s.memory),
+                narrow(|s| s.client),
+                narrow(|s| s.server),
+            ];
+            let work = if std::mem::replace(&mut last, key.0) == key.0 {
+                ""
+            } else {
+                key.0
+            };
+            writeln!(
+                f,
+                "| {work} | {} | {} |",
+                key.1,
+                cells.map(Option::unwrap_or_default).join(" | ")
+            )?;
         }
         Ok(())
     }

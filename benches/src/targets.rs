@@ -65,18 +65,39 @@ pub fn judge(table: &Table) -> String {
         let (against, most, got, is_met) = match *target {
             Time(peer, most) => ratio("Time", peer, (*work, peer), time, most)?,
             Memory(peer, most) => ratio("Memory", peer, (*work, peer), memory, most)?,
-            TimeOf(other, most) => ratio("Time", &format!("\"{other}\""), (other, "host"), time, most)?,
-            MemoryOf(other, most) => ratio("Memory", &format!("\"{other}\""), (other, "host"), memory, most)?,
+            TimeOf(other, most) => {
+                ratio("Time", &format!("\"{other}\""), (other, "host"), time, most)?
+            }
+            MemoryOf(other, most) => ratio(
+                "Memory",
+                &format!("\"{other}\""),
+                (other, "host"),
+                memory,
+                most,
+            )?,
             Later(peer, most) => {
                 let later = median(ours, time)? - median((*work, peer), time)?;
-                (format!("Time after {peer}"), format!("{most} ms"), format!("{} ms", show(later)), later <= most)
+                (
+                    format!("Time after {peer}"),
+                    format!("{most} ms"),
+                    format!("{} ms", show(later)),
+                    later <= most,
+                )
             }
             MiB(most) => {
                 let used = median(ours, memory)?;
-                ("Memory".into(), format!("{most} MiB"), format!("{} MiB", show(used)), used < most)
+                (
+                    "Memory".into(),
+                    format!("{most} MiB"),
+                    format!("{} MiB", show(used)),
+                    used < most,
+                )
             }
         };
-        Some(format!("| {work} | {against} | {most} | {got} | {} |\n", if is_met { "met" } else { "**missed**" }))
+        Some(format!(
+            "| {work} | {against} | {most} | {got} | {} |\n",
+            if is_met { "met" } else { "**missed**" }
+        ))
     };
     let rows: String = TARGETS.iter().filter_map(row).collect();
     format!("| Work | Against | At most | Measured | Target |\n|---|---|---|---|---|\n{rows}")

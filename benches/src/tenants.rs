@@ -34,18 +34,25 @@ fn prepare(rig: &Rig, count: usize, policy: Value) -> Shell {
     let (api, host) = (&rig.plane.api, serving::install(&rig.plane, &rig.shell, ""));
     crds::install(api, "osac.openshift.io");
     api.apply(&serving::policy("all", policy));
-    in_parallel(count / PER_NAMESPACE, |index| serving::tenant(api, &namespace_of(index * PER_NAMESPACE)));
+    in_parallel(count / PER_NAMESPACE, |index| {
+        serving::tenant(api, &namespace_of(index * PER_NAMESPACE))
+    });
     host
 }
 
 fn fulfillment(index: usize) -> Value {
-    let mut record: Value = serde_json::from_str(include_str!("../../examples/inputs/compute-instance.json")).unwrap();
+    let mut record: Value =
+        serde_json::from_str(include_str!("../../examples/inputs/compute-instance.json")).unwrap();
     (record["id"], record["spec"]["user_data"]) = (format!("vm-{index}").into(), Value::Null);
     json!({"plugin": "fulfillment", "input": record})
 }
 
 fn submit(api: &Api, index: usize, spec: Value) -> Value {
-    api.apply(&serving::automation(&namespace_of(index), &format!("job-{index}"), spec))
+    api.apply(&serving::automation(
+        &namespace_of(index),
+        &format!("job-{index}"),
+        spec,
+    ))
 }
 
 /// Submits Automations, and then measures a server from its start until all are Ready.
@@ -54,11 +61,18 @@ fn bring_up(rig: &Rig, host: &Shell, count: usize, spec: fn(usize) -> Value) -> 
     in_parallel(count, |index| drop(submit(api, index, spec(index))));
     // The server logs each Automation that becomes Ready, which is far cheaper to follow than a watch.
     let all_ready = |server: &mut Running| {
-        eventually("all are Ready", || server.stderr().matches(r#""name":"job-"#).count() >= count);
+        eventually("all are Ready", || {
+            server.stderr().matches(r#""name":"job-"#).count() >= count
+        });
     };
     let measured = rig.time_until(|| host.start(SERVE), all_ready);
     let is_ready = |automation: &&Value| automation["status"]["conditions"][0]["status"] == "True";
-    assert_eq!(api.list(AUTOMATIONS).iter().filter(is_ready).count(), count, "{}", measured.1.stderr());
+    assert_eq!(
+        api.list(AUTOMATIONS).iter().filter(is_ready).count(),
+        count,
+        "{}",
+        measured.1.stderr()
+    );
     measured
 }
 
@@ -67,17 +81,29 @@ fn take_down(api: &Api, server: Running, count: usize) {
     server.finish().ok();
     in_parallel(count / PER_NAMESPACE, |index| {
         let namespace = namespace_of(index * PER_NAMESPACE);
-        api.delete(&format!("/apis/kubehost.dev/v1alpha1/namespaces/{namespace}/automations"));
-        api.delete(&format!("/apis/osac.openshift.io/v1alpha1/namespaces/{namespace}/computeinstances"));
+        api.delete(&format!(
+            "/apis/kubehost.dev/v1alpha1/namespaces/{namespace}/automations"
+        ));
+        api.delete(&format!(
+            "/apis/osac.openshift.io/v1alpha1/namespaces/{namespace}/computeinstances"
+        ));
         api.delete(&format!("/api/v1/namespaces/{namespace}/configmaps"));
     });
 }
 
 pub fn tasks(rig: &Rig, table: &mut Table) {
     let (api, host) = (&rig.plane.api, prepare(rig, 1000, json!({})));
-    for (turn, (work, count)) in [(FEW, 100), (MANY, 1000)].repeat(1 + REPEATS).into_iter().enumerate() {
+    for (turn, (work, count)) in [(FEW, 100), (MANY, 1000)]
+        .repeat(1 + REPEATS)
+        .into_iter()
+        .enumerate()
+    {
         let (sample, server) = bring_up(rig, &host, count, fulfillment);
-        assert_eq!(api.list("/apis/osac.openshift.io/v1alpha1/computeinstances").len(), count);
+        assert_eq!(
+            api.list("/apis/osac.openshift.io/v1alpha1/computeinstances")
+                .len(),
+            count
+        );
         take_down(api, server, count);
         if turn >= 2 {
             table.add((work, "host"), sample);
@@ -87,7 +113,8 @@ pub fn tasks(rig: &Rig, table: &mut Table) {
 
 pub fn idle_controllers(rig: &Rig, table: &mut Table) {
     let (api, host) = (&rig.plane.api, prepare(rig, 1000, json!({})));
-    let role = testbed::yaml(&rig.shell.run("inspect hypervisor-sync -o rbac").ok().stdout).remove(0);
+    let role =
+        testbed::yaml(&rig.shell.run("inspect hypervisor-sync -o rbac").ok().stdout).remove(0);
     api.apply(&role);
     api.apply(&json!({
         "apiVersion": role["apiVersion"], "kind": "ClusterRoleBinding", "metadata": role["metadata"],
@@ -100,15 +127,30 @@ pub fn idle_controllers(rig: &Rig, table: &mut Table) {
     for _ in 0..REPEATS {
         let (sample, server) = bring_up(rig, &host, 1000, |_| json!({"plugin": "hypervisor-sync"}));
         std::thread::sleep(SETTLING);
-        table.add((IDLE, "host"), Sample { memory: Some(server.memory_mib("VmHWM")), ..sample });
+        table.add(
+            (IDLE, "host"),
+            Sample {
+                memory: Some(server.memory_mib("VmHWM")),
+                ..sample
+            },
+        );
         take_down(api, server, 1000);
 
         let mut processes: Vec<_> = (0..NATIVE).map(|_| native()).collect();
         std::thread::sleep(SETTLING);
         assert!(processes.iter_mut().all(Running::is_running));
         for (who, figure) in [("native", "VmHWM"), ("native, unshared pages", "RssAnon")] {
-            let total: f64 = processes.iter().map(|process| process.memory_mib(figure)).sum();
-            table.add((IDLE, who), Sample { memory: Some(total * 1000.0 / NATIVE as f64), ..Sample::default() });
+            let total: f64 = processes
+                .iter()
+                .map(|process| process.memory_mib(figure))
+                .sum();
+            table.add(
+                (IDLE, who),
+                Sample {
+                    memory: Some(total * 1000.0 / NATIVE as f64),
+                    ..Sample::default()
+                },
+            );
         }
     }
 }
@@ -120,9 +162,17 @@ fn ask_for_runs(api: &Api, automation: &Value) -> Sample {
         std::thread::sleep(Duration::from_millis(10));
         let began = Instant::now();
         let token = format!("{began:?}");
-        api.patch(&path_of(automation), json!({"metadata": {"annotations": {"kubehost.dev/run-at": token}}}));
-        let event = events.find(|event| event["object"]["status"]["lastHandledRunAt"] == *token).unwrap();
-        assert_eq!(event["object"]["status"]["conditions"][0]["reason"], "Succeeded");
+        api.patch(
+            &path_of(automation),
+            json!({"metadata": {"annotations": {"kubehost.dev/run-at": token}}}),
+        );
+        let event = events
+            .find(|event| event["object"]["status"]["lastHandledRunAt"] == *token)
+            .unwrap();
+        assert_eq!(
+            event["object"]["status"]["conditions"][0]["reason"],
+            "Succeeded"
+        );
         millis_since(began)
     };
     Sample::p99((0..200).map(run).collect())
@@ -134,17 +184,25 @@ pub fn neighbour(rig: &Rig, table: &mut Table) {
     let (api, host) = (&rig.plane.api, prepare(rig, 2 * PER_NAMESPACE, policy));
     let (_registry, address) = testbed::registry(&rig.shell.files, &json!({}));
     wake::pack_probe(rig);
-    let spinner = rig.shell.run(&format!("push probe.wasm oci://{address}/probe:1 --plain-http")).ok().stdout;
+    let spinner = rig
+        .shell
+        .run(&format!(
+            "push probe.wasm oci://{address}/probe:1 --plain-http"
+        ))
+        .ok()
+        .stdout;
     let (_server, quiet) = (host.start(SERVE), submit(api, 0, fulfillment(0)));
     serving::reaches(api, &quiet, "Succeeded");
     for _ in 0..REPEATS {
         table.add((ALONE, "host"), ask_for_runs(api, &quiet));
         // As many as a namespace may run at once by default.
         let spec = json!({"plugin": spinner.trim(), "input": {"calls": [["print", "spinning"], ["spin"]]}});
-        let spinners = [0, 1, 2, 3].map(|index| path_of(&submit(api, PER_NAMESPACE + index, spec.clone())));
+        let spinners =
+            [0, 1, 2, 3].map(|index| path_of(&submit(api, PER_NAMESPACE + index, spec.clone())));
         let spins = |path: &String| {
             let status = api.get(path)["status"].take();
-            status["log"].to_string().contains("spinning") && status["conditions"][0]["reason"] == "Running"
+            status["log"].to_string().contains("spinning")
+                && status["conditions"][0]["reason"] == "Running"
         };
         eventually("they spin", || spinners.iter().all(spins));
         table.add((BESIDE, "host"), ask_for_runs(api, &quiet));

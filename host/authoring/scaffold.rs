@@ -24,7 +24,10 @@ const COMMON: [Listing; 2] = [
     &[
         ("README.md", include_str!("templates/README.md")),
         ("tests/greets.yaml", include_str!("templates/greets.yaml")),
-        (".gitignore", "/plugin.wasm\n/target\n/.venv\n/node_modules\n__pycache__\n"),
+        (
+            ".gitignore",
+            "/plugin.wasm\n/target\n/.venv\n/node_modules\n__pycache__\n",
+        ),
     ],
 ];
 
@@ -37,7 +40,10 @@ const RUST: [Listing; 2] = [
         ("src/lib.rs", include_str!("templates/rust/lib.rs")),
         ("Cargo.toml", include_str!("templates/rust/plugin.toml")),
         ("sdk/Cargo.toml", include_str!("templates/rust/sdk.toml")),
-        ("sdk/macros/Cargo.toml", include_str!("templates/rust/macros.toml")),
+        (
+            "sdk/macros/Cargo.toml",
+            include_str!("templates/rust/macros.toml"),
+        ),
     ],
 ];
 
@@ -47,7 +53,10 @@ const PYTHON: [Listing; 2] = [
     copies!("guests/sdk/python/" => "":
         "kubehost/__init__.py", "kubehost/_edge.py", "kubehost/_exports.py", "kubehost/context.py", "kubehost/kube.py",
         "kubehost/report.py", "kubehost/secret.py", "kubehost/wait.py", "mypy.ini", "requirements.txt", "ruff.toml"),
-    &[("app.py", include_str!("templates/python/app.py")), MANIFEST],
+    &[
+        ("app.py", include_str!("templates/python/app.py")),
+        MANIFEST,
+    ],
 ];
 
 const JS: [Listing; 2] = [
@@ -58,21 +67,43 @@ const JS: [Listing; 2] = [
 ];
 
 pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<()> {
-    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) || folder.is_file() {
-        return Err(Error::usage(format!("{} exists and is not an empty folder", folder.display())));
+    if folder
+        .read_dir()
+        .is_ok_and(|mut entries| entries.next().is_some())
+        || folder.is_file()
+    {
+        return Err(Error::usage(format!(
+            "{} exists and is not an empty folder",
+            folder.display()
+        )));
     }
     let absolute = std::path::absolute(folder).unwrap_or_default();
-    let name = absolute.file_name().unwrap_or_default().to_string_lossy().to_lowercase().replace(['_', ' ', '.'], "-");
+    let name = absolute
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+        .replace(['_', ' ', '.'], "-");
     if !names::is_dns_label(&name) {
-        return Err(Error::usage("the folder's name becomes the plugin's, so use letters, digits and inner hyphens"));
+        return Err(Error::usage(
+            "the folder's name becomes the plugin's, so use letters, digits and inner hyphens",
+        ));
     }
     let own = match language {
         Language::Rust => RUST,
         Language::Python => PYTHON,
         Language::Js => JS,
     };
-    let fill = |text: &str| text.replace("PLUGIN_NAME", &name).replace("../../../../wit", "../wit").into_bytes();
-    let files: Files =
-        COMMON.into_iter().chain(own).flatten().map(|(path, text)| (path.to_string(), fill(text))).collect();
+    let fill = |text: &str| {
+        text.replace("PLUGIN_NAME", &name)
+            .replace("../../../../wit", "../wit")
+            .into_bytes()
+    };
+    let files: Files = COMMON
+        .into_iter()
+        .chain(own)
+        .flatten()
+        .map(|(path, text)| (path.to_string(), fill(text)))
+        .collect();
     output::write_all(folder, &files)
 }

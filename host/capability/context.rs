@@ -12,6 +12,9 @@ impl Capabilities {
     }
 
     pub fn now(&self) -> u64 {
-        jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
+        jiff::Timestamp::now()
+            .as_millisecond()
+            .try_into()
+            .unwrap_or(0)
     }
 }

@@ -56,11 +56,22 @@ impl Capabilities {
     pub fn new(gate: Gate, around: Arc<Surroundings>) -> Self {
         let report = Arc::new(Report::new(gate.reporter().clone(), gate.limits().clone()));
         let in_transit = Lock::new(Charge::new(gate.share()));
-        Self { in_transit, gate, around, report, values: HashMap::new(), watches: HashMap::new(), handles_made: 0 }
+        Self {
+            in_transit,
+            gate,
+            around,
+            report,
+            values: HashMap::new(),
+            watches: HashMap::new(),
+            handles_made: 0,
+        }
     }
 
     fn writer(&self) -> Writer<'_> {
-        Writer { gate: &self.gate, release: self.around.release.as_deref() }
+        Writer {
+            gate: &self.gate,
+            release: self.around.release.as_deref(),
+        }
     }
 
     fn next_handle(&mut self) -> u32 {
@@ -81,7 +92,8 @@ impl Capabilities {
 
     /// Checks that the texts of one call fit in memory once parsed. They count until the next call.
     fn make_room<'a>(&self, texts: impl IntoIterator<Item = &'a str>) -> CallResult<()> {
-        let add = |(size, room), text: &str| (size + text.len(), room + json::footprint(text.as_bytes()));
+        let add =
+            |(size, room), text: &str| (size + text.len(), room + json::footprint(text.as_bytes()));
         let (size, room) = texts.into_iter().fold((0, 0), add);
         self.gate.limits().check(Limit::ValueSize, size)?;
         self.gate.limits().check(Limit::Memory, room)?;
@@ -90,16 +102,21 @@ impl Capabilities {
 
     fn parse_within_room(&self, what: &str, text: &str) -> CallResult<Value> {
         let limits = self.gate.limits();
-        json::parse_strict(text, limits.size(Limit::ValueDepth), usize::MAX).map_err(|refusal| match refusal {
-            Refusal::TooDeep => limits.exceeded(Limit::ValueDepth).into(),
-            other => ApiError::invalid_call(format!("{what} is not valid JSON: {other}")).into(),
+        json::parse_strict(text, limits.size(Limit::ValueDepth), usize::MAX).map_err(|refusal| {
+            match refusal {
+                Refusal::TooDeep => limits.exceeded(Limit::ValueDepth).into(),
+                other => {
+                    ApiError::invalid_call(format!("{what} is not valid JSON: {other}")).into()
+                }
+            }
         })
     }
 
     /// Reads JSON from the plugin into a type that refuses unknown keys.
     pub fn read<T: DeserializeOwned>(&self, what: &str, text: &str) -> CallResult<T> {
         let value = self.parse(what, text)?;
-        Ok(serde_json::from_value(value).map_err(|error| ApiError::invalid_call(format!("bad {what}: {error}")))?)
+        Ok(serde_json::from_value(value)
+            .map_err(|error| ApiError::invalid_call(format!("bad {what}: {error}")))?)
     }
 
     fn options<T: DeserializeOwned>(&self, text: &str) -> CallResult<T> {

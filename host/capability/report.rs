@@ -41,7 +41,11 @@ struct State {
 
 impl Report {
     pub fn new(reporter: Reporter, limits: Limits) -> Self {
-        Self { reporter, limits, state: Lock::default() }
+        Self {
+            reporter,
+            limits,
+            state: Lock::default(),
+        }
     }
 
     fn charge(&self, bytes: usize) -> Result<()> {
@@ -52,7 +56,10 @@ impl Report {
 
     pub fn begin_step(&self, title: String) -> Result<()> {
         self.charge(title.len() + OVERHEAD)?;
-        self.state.lock().steps.push((title.clone(), Instant::now()));
+        self.state
+            .lock()
+            .steps
+            .push((title.clone(), Instant::now()));
         self.reporter.emit(Event::StepBegan(title));
         Ok(())
     }
@@ -66,14 +73,22 @@ impl Report {
     /// Gives the step's title.
     pub fn end_step(&self, succeeded: bool) -> Option<String> {
         let (title, began) = self.state.lock().steps.pop()?;
-        self.reporter.emit(Event::StepEnded { title: title.clone(), succeeded, took: began.elapsed() });
+        self.reporter.emit(Event::StepEnded {
+            title: title.clone(),
+            succeeded,
+            took: began.elapsed(),
+        });
         Some(title)
     }
 
     pub fn log(&self, level: Level, message: &str) -> Result<()> {
         self.charge(message.len() + OVERHEAD * message.lines().count().max(1))?;
         for line in self.reporter.redactor.text(message).lines() {
-            self.reporter.emit(Event::Log { level, from_plugin: true, text: line.into() });
+            self.reporter.emit(Event::Log {
+                level,
+                from_plugin: true,
+                text: line.into(),
+            });
         }
         Ok(())
     }
@@ -85,15 +100,26 @@ impl Report {
             let partial = &mut state.partial[usize::from(is_error)];
             partial.extend(piece);
             if piece.ends_with(b"\n") || partial.len() >= LONGEST_LINE {
-                let line = String::from_utf8_lossy(&std::mem::take(partial)).trim_end().to_owned();
+                let line = String::from_utf8_lossy(&std::mem::take(partial))
+                    .trim_end()
+                    .to_owned();
                 // The hint about RUST_BACKTRACE cannot be followed here.
                 if is_error && !line.is_empty() && !line.contains("RUST_BACKTRACE") {
                     let excess = state.last_words.len().saturating_sub(LAST_WORDS - 1);
                     state.last_words.drain(..excess);
-                    state.last_words.push_back(clip(&self.reporter.redactor.text(&line), 1000));
+                    state
+                        .last_words
+                        .push_back(clip(&self.reporter.redactor.text(&line), 1000));
                 }
                 drop(state);
-                self.log(Level::Info, if line.contains("RUST_BACKTRACE") { "" } else { &line })?;
+                self.log(
+                    Level::Info,
+                    if line.contains("RUST_BACKTRACE") {
+                        ""
+                    } else {
+                        &line
+                    },
+                )?;
             }
         }
         Ok(())
@@ -117,9 +143,20 @@ impl Report {
             .into());
         }
         let folder = format!("{path}/");
-        let is_folder = state.files.range(folder.clone()..).next().is_some_and(|(other, _)| other.starts_with(&folder));
-        if is_folder || path.match_indices('/').any(|(end, _)| state.files.contains_key(&path[..end])) {
-            return Err(ApiError::invalid_call(format!("{path:?} would make one name both a file and a folder")).into());
+        let is_folder = state
+            .files
+            .range(folder.clone()..)
+            .next()
+            .is_some_and(|(other, _)| other.starts_with(&folder));
+        if is_folder
+            || path
+                .match_indices('/')
+                .any(|(end, _)| state.files.contains_key(&path[..end]))
+        {
+            return Err(ApiError::invalid_call(format!(
+                "{path:?} would make one name both a file and a folder"
+            ))
+            .into());
         }
         state.files.insert(path, contents);
         Ok(())
@@ -134,13 +171,17 @@ impl Report {
             }
         }
         let steps: Vec<_> = std::iter::from_fn(|| self.end_step(succeeded)).collect();
-        (steps.into_iter().next(), self.state.lock().last_words.drain(..).collect())
+        (
+            steps.into_iter().next(),
+            self.state.lock().last_words.drain(..).collect(),
+        )
     }
 
     /// The files, if they and `output_bytes` more fit the limit.
     pub fn take_files(&self, output_bytes: usize) -> Result<Files> {
         let mut state = self.state.lock();
-        self.limits.check(Limit::OutputBytes, state.file_bytes + output_bytes)?;
+        self.limits
+            .check(Limit::OutputBytes, state.file_bytes + output_bytes)?;
         Ok(std::mem::take(&mut state.files))
     }
 }

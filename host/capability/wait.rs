@@ -40,12 +40,30 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn request(self) -> Request {
-        let Self { api_version, kind, namespace, all_namespaces, name, label_selector, field_selector } = self;
+        let Self {
+            api_version,
+            kind,
+            namespace,
+            all_namespaces,
+            name,
+            label_selector,
+            field_selector,
+        } = self;
         let given = |selector: Option<String>| selector.filter(|text| !text.is_empty());
-        let selectors = Selectors { labels: given(label_selector), fields: given(field_selector) };
+        let selectors = Selectors {
+            labels: given(label_selector),
+            fields: given(field_selector),
+        };
         Request::new(
             Op::Watch { selectors },
-            Target { api_version, kind, namespace, all_namespaces, name, subresource: None },
+            Target {
+                api_version,
+                kind,
+                namespace,
+                all_namespaces,
+                name,
+                subresource: None,
+            },
         )
     }
 }
@@ -83,12 +101,23 @@ impl Following {
         let told = self.told[source].get_or_insert_default();
         let key = (namespace.clone(), name.clone());
         let is_news = match &object {
-            Some(object) => told.insert(key, object.version()) != Some(object.version()) || object.version() == 0,
+            Some(object) => {
+                told.insert(key, object.version()) != Some(object.version())
+                    || object.version() == 0
+            }
             None => told.remove(&key).is_some(),
         };
         if is_news {
             let json = object.as_ref().map(|object| object.json.clone());
-            self.pending.push_back((Change { source: source as u32, namespace, name, object: json }, object));
+            self.pending.push_back((
+                Change {
+                    source: source as u32,
+                    namespace,
+                    name,
+                    object: json,
+                },
+                object,
+            ));
         }
     }
 
@@ -99,19 +128,24 @@ impl Following {
             vanished.remove(&object.key());
             self.change(source, object.key(), Some(object));
         }
-        vanished.into_keys().for_each(|key| self.change(source, key, None));
+        vanished
+            .into_keys()
+            .for_each(|key| self.change(source, key, None));
     }
 
     async fn next(&mut self) -> CallResult<Update> {
         loop {
             if !self.started && self.told.iter().all(Option::is_some) {
                 self.started = true;
-                return Ok(Update::Changes(self.pending.drain(..).map(|(change, _)| change).collect()));
+                return Ok(Update::Changes(
+                    self.pending.drain(..).map(|(change, _)| change).collect(),
+                ));
             }
             if let Some((change, _)) = self.pending.pop_front_if(|_| self.started) {
                 return Ok(Update::Changes(vec![change]));
             }
-            let event = std::future::poll_fn(|context| self.events.lock().poll_next_unpin(context)).await;
+            let event =
+                std::future::poll_fn(|context| self.events.lock().poll_next_unpin(context)).await;
             self.trouble = None;
             match event {
                 None => return Ok(Update::Assumed),
@@ -119,7 +153,9 @@ impl Following {
                 Some((_, Seen::Trouble(error))) => self.trouble = Some(error.message),
                 Some((source, Seen::State(objects))) => self.catch_up(source, objects),
                 Some((source, Seen::Unserved)) => self.catch_up(source, Vec::new()),
-                Some((source, Seen::Changed(object))) => self.change(source, object.key(), Some(object)),
+                Some((source, Seen::Changed(object))) => {
+                    self.change(source, object.key(), Some(object))
+                }
                 Some((source, Seen::Deleted(object))) => self.change(source, object.key(), None),
             }
         }
@@ -152,13 +188,23 @@ pub(super) fn or_default(timeout: Option<Span>) -> Duration {
 }
 
 impl Capabilities {
-    pub(super) async fn until(&self, request: Request, goal: Goal, timeout: Option<Span>) -> CallResult<Outcome> {
+    pub(super) async fn until(
+        &self,
+        request: Request,
+        goal: Goal,
+        timeout: Option<Span>,
+    ) -> CallResult<Outcome> {
         self.writer().enter(&request).await?;
         waiting::until(&self.gate, request, &goal, or_default(timeout)).await
     }
 
     async fn wait_for(&self, target: Target, goal: Goal, options: &str) -> CallResult<Outcome> {
-        self.until(waiting::request(target), goal, self.options::<Options>(options)?.timeout).await
+        self.until(
+            waiting::request(target),
+            goal,
+            self.options::<Options>(options)?.timeout,
+        )
+        .await
     }
 
     pub async fn exists(&self, target: Target, options: &str) -> CallResult<Outcome> {
@@ -169,35 +215,87 @@ impl Capabilities {
         self.wait_for(target, Goal::Ready, options).await
     }
 
-    pub async fn field(&self, target: Target, pointer: String, value: &str, options: &str) -> CallResult<Outcome> {
+    pub async fn field(
+        &self,
+        target: Target,
+        pointer: String,
+        value: &str,
+        options: &str,
+    ) -> CallResult<Outcome> {
         if !pointer.starts_with('/') {
-            return Err(
-                ApiError::invalid_call(format!("{pointer:?} is not a JSON pointer such as /status/phase")).into()
-            );
+            return Err(ApiError::invalid_call(format!(
+                "{pointer:?} is not a JSON pointer such as /status/phase"
+            ))
+            .into());
         }
-        self.wait_for(target, Goal::Field { pointer, value: self.parse("the value", value)? }, options).await
+        self.wait_for(
+            target,
+            Goal::Field {
+                pointer,
+                value: self.parse("the value", value)?,
+            },
+            options,
+        )
+        .await
     }
 
-    pub async fn condition(&self, target: Target, kind: String, status: String, options: &str) -> CallResult<Outcome> {
+    pub async fn condition(
+        &self,
+        target: Target,
+        kind: String,
+        status: String,
+        options: &str,
+    ) -> CallResult<Outcome> {
         let ConditionOptions { timeout, mention } = self.options(options)?;
-        self.until(waiting::request(target), Goal::Condition { kind, status, mention }, timeout).await
+        self.until(
+            waiting::request(target),
+            Goal::Condition {
+                kind,
+                status,
+                mention,
+            },
+            timeout,
+        )
+        .await
     }
 
     pub async fn gone(&self, target: Target, options: &str) -> CallResult<Outcome> {
         let GoneOptions { timeout, uid } = self.options(options)?;
-        self.until(waiting::request(target), Goal::Gone(uid), timeout).await
+        self.until(waiting::request(target), Goal::Gone(uid), timeout)
+            .await
     }
 
     pub async fn open_watch(&mut self, sources: &str, options: &str) -> CallResult<u32> {
         let NoOptions {} = self.options(options)?;
-        let requests: Vec<_> = self.read::<Vec<Source>>("sources", sources)?.into_iter().map(Source::request).collect();
+        let requests: Vec<_> = self
+            .read::<Vec<Source>>("sources", sources)?
+            .into_iter()
+            .map(Source::request)
+            .collect();
         self.gate.limits().check(Limit::Watches, requests.len())?;
-        requests.iter().try_for_each(|request| self.gate.check(request, None))?;
-        self.writer().enter(requests.first().ok_or_else(|| ApiError::invalid_call("a watch needs a source"))?).await?;
-        let subject = requests.iter().map(|request| request.target.to_string()).collect::<Vec<_>>().join(", ");
+        requests
+            .iter()
+            .try_for_each(|request| self.gate.check(request, None))?;
+        self.writer()
+            .enter(
+                requests
+                    .first()
+                    .ok_or_else(|| ApiError::invalid_call("a watch needs a source"))?,
+            )
+            .await?;
+        let subject = requests
+            .iter()
+            .map(|request| request.target.to_string())
+            .collect::<Vec<_>>()
+            .join(", ");
         let mut events = SelectAll::new();
         for (source, request) in requests.into_iter().enumerate() {
-            events.push(self.gate.watch(request)?.map(move |seen| (source, seen)).boxed());
+            events.push(
+                self.gate
+                    .watch(request)?
+                    .map(move |seen| (source, seen))
+                    .boxed(),
+            );
         }
         let (told, handle) = (vec![None; events.len()], self.next_handle());
         let following = Following {
@@ -214,21 +312,35 @@ impl Capabilities {
 
     pub async fn next_update(&mut self, handle: u32, options: &str) -> CallResult<Update> {
         let timeout = or_default(self.options::<Options>(options)?.timeout);
-        let watch = self.watches.get_mut(&handle).ok_or_else(|| ApiError::invalid_call("the watch has failed"))?;
+        let watch = self
+            .watches
+            .get_mut(&handle)
+            .ok_or_else(|| ApiError::invalid_call("the watch has failed"))?;
         // However short the timeout, the plugin gets the current state.
-        let limit = if watch.started { timeout } else { timeout.max(Duration::from_secs(5)) };
+        let limit = if watch.started {
+            timeout
+        } else {
+            timeout.max(Duration::from_secs(5))
+        };
         let Ok(update) = tokio::time::timeout(limit, watch.next()).await else {
-            let message =
-                format!("timed out after {} waiting for a change to {}", show_duration(timeout), watch.subject);
+            let message = format!(
+                "timed out after {} waiting for a change to {}",
+                show_duration(timeout),
+                watch.subject
+            );
             let error = ApiError::new(reason::TIMEOUT, message).retryable();
             return Err(watch
                 .trouble
                 .iter()
-                .fold(error, |error, trouble| error.detail("lastSeen", trouble.as_str()))
+                .fold(error, |error, trouble| {
+                    error.detail("lastSeen", trouble.as_str())
+                })
                 .into());
         };
         match (&update, self.gate.pretence()) {
-            (Ok(Update::Assumed), Some(pretence)) => pretence.assume(format!("a change to {}", watch.subject)),
+            (Ok(Update::Assumed), Some(pretence)) => {
+                pretence.assume(format!("a change to {}", watch.subject))
+            }
             (Err(_), _) => self.drop_handle(handle),
             _ => {}
         }

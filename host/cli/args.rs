@@ -165,7 +165,9 @@ pub(super) struct ClusterArgs {
 
 /// kubectl takes a bare number as seconds.
 fn parse_request_timeout(text: &str) -> Result<Duration, String> {
-    text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into())).or_else(|_| parse_duration(text))
+    text.parse::<u32>()
+        .map(|seconds| Duration::from_secs(seconds.into()))
+        .or_else(|_| parse_duration(text))
 }
 
 #[derive(Args)]

@@ -25,7 +25,9 @@ pub(super) async fn inspect(mut context: Context, args: InspectArgs) -> Result<(
         Some(InspectFormat::Json) => terminal::document(&facts(&plugin), Format::Json),
         Some(InspectFormat::Yaml) => terminal::document(&facts(&plugin), Format::Yaml),
         Some(InspectFormat::Policy) => terminal::document(&Policy::exactly(&plugin), Format::Yaml),
-        Some(InspectFormat::Rbac) => terminal::print(&yaml::stream(&roles(&context, &plugin, &args).await?)),
+        Some(InspectFormat::Rbac) => {
+            terminal::print(&yaml::stream(&roles(&context, &plugin, &args).await?))
+        }
     }
 }
 
@@ -48,8 +50,14 @@ async fn roles(context: &Context, plugin: &Plugin, args: &InspectArgs) -> Result
         .read()?
         .prepare(manifest.schema())
         .map_err(|error| error.hint("the roles depend on the input, so give it as for a run"))?;
-    let scope = Scope { namespace: &namespace, input: &input.full };
-    let (rules, name) = (scope.substitute(&manifest.permissions)?, settings.release_name(plugin, &scope)?);
+    let scope = Scope {
+        namespace: &namespace,
+        input: &input.full,
+    };
+    let (rules, name) = (
+        scope.substitute(&manifest.permissions)?,
+        settings.release_name(plugin, &scope)?,
+    );
     let mut roles = Roles::of(&rules);
     if plugin.world() != World::Controller {
         name.add_roles(&mut roles, &namespace, rules.writes());
@@ -59,7 +67,11 @@ async fn roles(context: &Context, plugin: &Plugin, args: &InspectArgs) -> Result
 
 fn overview(plugin: &Plugin) -> String {
     let manifest = plugin.manifest();
-    let step = if plugin.world() == (World::Task { uninstalls: true }) { ", with an uninstall step" } else { "" };
+    let step = if plugin.world() == (World::Task { uninstalls: true }) {
+        ", with an uninstall step"
+    } else {
+        ""
+    };
     let permissions = if manifest.permissions.is_empty() {
         "  none".into()
     } else {
@@ -71,7 +83,11 @@ fn overview(plugin: &Plugin) -> String {
         manifest.version,
         printable(&manifest.description),
         plugin.digest(),
-        if plugin.is_bundled() { " (bundled)" } else { "" },
+        if plugin.is_bundled() {
+            " (bundled)"
+        } else {
+            ""
+        },
         plugin.world().name(),
         inputs(manifest.schema()),
     )
@@ -89,7 +105,11 @@ pub(super) fn usage(argument: &str, plugin: &Plugin) -> String {
 fn inputs(schema: Schema<'_>) -> String {
     let mut rows = Vec::new();
     add_rows(&mut rows, "", schema);
-    if rows.is_empty() { "  none\n".into() } else { terminal::table(rows) }
+    if rows.is_empty() {
+        "  none\n".into()
+    } else {
+        terminal::table(rows)
+    }
 }
 
 fn add_rows(rows: &mut Vec<[String; 3]>, parent: &str, schema: Schema<'_>) {
@@ -98,11 +118,22 @@ fn add_rows(rows: &mut Vec<[String; 3]>, parent: &str, schema: Schema<'_>) {
             Some(field.types().join(" or ")).filter(|types| !types.is_empty()),
             schema.requires(key).then(|| "required".into()),
             field.is_secret().then(|| "secret".into()),
-            field.0.get("default").map(|default| format!("default {default}")),
+            field
+                .0
+                .get("default")
+                .map(|default| format!("default {default}")),
         ];
-        let choices = field.0.get("enum").map(|choices| format!(" One of {choices}.")).unwrap_or_default();
+        let choices = field
+            .0
+            .get("enum")
+            .map(|choices| format!(" One of {choices}."))
+            .unwrap_or_default();
         let notes: Vec<String> = notes.into_iter().flatten().collect();
-        rows.push([format!("  {parent}{key}"), notes.join(", "), format!("{}{choices}", field.0.text("description"))]);
+        rows.push([
+            format!("  {parent}{key}"),
+            notes.join(", "),
+            format!("{}{choices}", field.0.text("description")),
+        ]);
         add_rows(rows, &format!("{parent}{key}."), field);
         add_rows(rows, &format!("{parent}{key}[]."), field.item());
     }

@@ -26,18 +26,34 @@ const BUILT: &str = "plugin.wasm";
 
 pub(super) fn new(context: &Context, folder: &Path, language: Language) -> Result<()> {
     authoring::scaffold(folder, language)?;
-    context.terminal.line(format!("wrote {0}; next: cd {0} && host build && host test", folder.display()));
+    context.terminal.line(format!(
+        "wrote {0}; next: cd {0} && host build && host test",
+        folder.display()
+    ));
     Ok(())
 }
 
 /// Writes a component only if it is a plugin that this host can run.
-async fn finish(context: &Context, bytes: Vec<u8>, manifest: Option<&Path>, out: &Path) -> Result<()> {
-    let read = |file: &Path| Manifest::parse(&yaml::read_file(file)?).map_err(|error| error.within(file.display()));
+async fn finish(
+    context: &Context,
+    bytes: Vec<u8>,
+    manifest: Option<&Path>,
+    out: &Path,
+) -> Result<()> {
+    let read = |file: &Path| {
+        Manifest::parse(&yaml::read_file(file)?).map_err(|error| error.within(file.display()))
+    };
     let plugin = Plugin::from_bytes(match manifest.map(read).transpose()? {
-        Some(manifest) => component::attach_manifest(bytes, json::value_of(manifest).to_string().as_bytes()),
+        Some(manifest) => {
+            component::attach_manifest(bytes, json::value_of(manifest).to_string().as_bytes())
+        }
         None => bytes,
     })?;
-    context.settings.host.load(&plugin, Purpose::FewCalls, &context.settings.limits).await?;
+    context
+        .settings
+        .host
+        .load(&plugin, Purpose::FewCalls, &context.settings.limits)
+        .await?;
     output::write_file(out, plugin.bytes())?;
     context.terminal.line(format!(
         "wrote {}: {} {}, {} KiB",
@@ -51,12 +67,23 @@ async fn finish(context: &Context, bytes: Vec<u8>, manifest: Option<&Path>, out:
 
 pub(super) async fn build(context: &Context, folder: &Path, out: Option<PathBuf>) -> Result<()> {
     let (bytes, manifest) = authoring::build(folder)?;
-    finish(context, bytes, manifest.as_deref(), &out.unwrap_or(folder.join(BUILT))).await
+    finish(
+        context,
+        bytes,
+        manifest.as_deref(),
+        &out.unwrap_or(folder.join(BUILT)),
+    )
+    .await
 }
 
-pub(super) async fn pack(context: &Context, wasm: &Path, manifest: &Path, out: &Path) -> Result<()> {
-    let bytes =
-        std::fs::read(wasm).map_err(|error| Error::usage(format!("cannot read {}: {error}", wasm.display())))?;
+pub(super) async fn pack(
+    context: &Context,
+    wasm: &Path,
+    manifest: &Path,
+    out: &Path,
+) -> Result<()> {
+    let bytes = std::fs::read(wasm)
+        .map_err(|error| Error::usage(format!("cannot read {}: {error}", wasm.display())))?;
     finish(context, bytes, Some(manifest), out).await
 }
 
@@ -66,44 +93,93 @@ pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String
         None => Plugin::from_file(&folder.join(BUILT), &context.settings.limits)
             .map_err(|error| error.hint("run `host build`, or pass --plugin"))?,
     };
-    let folder = Some(folder.join("tests")).filter(|tests| tests.is_dir()).unwrap_or(folder.into());
+    let folder = Some(folder.join("tests"))
+        .filter(|tests| tests.is_dir())
+        .unwrap_or(folder.into());
     let entries = std::fs::read_dir(&folder)
         .map_err(|error| Error::usage(format!("cannot read {}: {error}", folder.display())))?;
     let is_case = |file: &PathBuf| {
-        file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
+        file.extension()
+            .is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
             && !file.ends_with("plugin.yaml")
     };
-    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_case).collect();
+    let mut files: Vec<_> = entries
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(is_case)
+        .collect();
     files.sort();
     if files.is_empty() {
-        return Err(Error::usage(format!("there are no cases in {}", folder.display()))
-            .hint("`host run --record FILE` makes one"));
+        return Err(
+            Error::usage(format!("there are no cases in {}", folder.display()))
+                .hint("`host run --record FILE` makes one"),
+        );
     }
-    context.settings.host.load(&plugin, Purpose::FewCalls, &context.settings.limits).await?;
+    context
+        .settings
+        .host
+        .load(&plugin, Purpose::FewCalls, &context.settings.limits)
+        .await?;
     let mut failed = 0;
     for file in &files {
         let began = Instant::now();
-        let result = async { Case::parse(&yaml::read_file(file)?)?.check(&context.settings.host, &plugin).await }.await;
+        let result = async {
+            Case::parse(&yaml::read_file(file)?)?
+                .check(&context.settings.host, &plugin)
+                .await
+        }
+        .await;
         failed += usize::from(result.is_err());
         terminal::print(&match result {
-            Ok(()) => format!("ok    {} ({})\n", file.display(), show_duration(began.elapsed())),
-            Err(error) => format!("FAIL  {}\n  {}\n", file.display(), printable_lines(&error.to_string())),
+            Ok(()) => format!(
+                "ok    {} ({})\n",
+                file.display(),
+                show_duration(began.elapsed())
+            ),
+            Err(error) => format!(
+                "FAIL  {}\n  {}\n",
+                file.display(),
+                printable_lines(&error.to_string())
+            ),
         })?;
     }
-    terminal::print(&format!("{} passed, {failed} failed\n", files.len() - failed))?;
-    if failed == 0 { Ok(()) } else { Err(Error::failed("some cases failed")) }
+    terminal::print(&format!(
+        "{} passed, {failed} failed\n",
+        files.len() - failed
+    ))?;
+    if failed == 0 {
+        Ok(())
+    } else {
+        Err(Error::failed("some cases failed"))
+    }
 }
 
-pub(super) async fn push(context: &Context, file: &str, reference: &str, registry: &RegistryArgs) -> Result<()> {
+pub(super) async fn push(
+    context: &Context,
+    file: &str,
+    reference: &str,
+    registry: &RegistryArgs,
+) -> Result<()> {
     let plugin = context.plugin(file, &SourceArgs::default()).await?;
-    terminal::print(&format!("{}\n", registry.open()?.push(&plugin, reference).await?))
+    terminal::print(&format!(
+        "{}\n",
+        registry.open()?.push(&plugin, reference).await?
+    ))
 }
 
-pub(super) async fn pull(context: &Context, reference: &str, out: Option<PathBuf>, source: &SourceArgs) -> Result<()> {
+pub(super) async fn pull(
+    context: &Context,
+    reference: &str,
+    out: Option<PathBuf>,
+    source: &SourceArgs,
+) -> Result<()> {
     registry::parse_reference(reference)?;
     let plugin = context.plugin(reference, source).await?;
     let out = out.unwrap_or_else(|| format!("{}.wasm", plugin.name()).into());
     output::write_file(&out, plugin.bytes())?;
     context.terminal.line(format!("wrote {}", out.display()));
-    terminal::print(&format!("{}\n", plugin.pinned_reference().unwrap_or(reference)))
+    terminal::print(&format!(
+        "{}\n",
+        plugin.pinned_reference().unwrap_or(reference)
+    ))
 }

@@ -27,11 +27,15 @@ impl InputArgs {
         };
         let mut input = Input::new();
         for file in &self.files {
-            input = input.document(&read(file)?).map_err(|error| error.within(file.display()))?;
+            input = input
+                .document(&read(file)?)
+                .map_err(|error| error.within(file.display()))?;
         }
         input = self.set.iter().fold(input, Input::set);
         for flag in &self.set_file {
-            let (path, file) = flag.split_once('=').ok_or_else(|| Error::usage("--set-file takes PATH=FILE"))?;
+            let (path, file) = flag
+                .split_once('=')
+                .ok_or_else(|| Error::usage("--set-file takes PATH=FILE"))?;
             input = input.file(path, read(Path::new(file))?);
         }
         for flag in &self.secret {
@@ -42,7 +46,11 @@ impl InputArgs {
                 (_, Some(name)) => std::env::var_os(name)
                     .ok_or_else(|| Error::usage(format!("--secret {path}: ${name} is not set")))?
                     .into_vec(),
-                _ => return Err(Error::usage("--secret takes PATH=@FILE or PATH=env:VAR, never the value itself")),
+                _ => {
+                    return Err(Error::usage(
+                        "--secret takes PATH=@FILE or PATH=env:VAR, never the value itself",
+                    ));
+                }
             };
             input = input.secret(path, bytes);
         }
@@ -52,15 +60,22 @@ impl InputArgs {
 
 impl RegistryArgs {
     pub fn open(&self) -> Result<Registry> {
-        Ok(Registry::new(self.plain_http, self.registry_ca.as_deref().map(yaml::read_file).transpose()?))
+        Ok(Registry::new(
+            self.plain_http,
+            self.registry_ca
+                .as_deref()
+                .map(yaml::read_file)
+                .transpose()?,
+        ))
     }
 }
 
 impl Context {
     pub fn set_limits(&mut self, flags: &[String]) -> Result<()> {
         flags.iter().try_for_each(|flag| {
-            let (name, amount) =
-                flag.split_once('=').ok_or_else(|| Error::usage("--limit takes NAME=AMOUNT, as in memory=512Mi"))?;
+            let (name, amount) = flag
+                .split_once('=')
+                .ok_or_else(|| Error::usage("--limit takes NAME=AMOUNT, as in memory=512Mi"))?;
             self.settings.limits.set(name, amount)
         })
     }
@@ -85,7 +100,9 @@ impl Context {
         let limits = self.settings.effective_limits();
         if !name.starts_with(registry::SCHEME) {
             if source.key.is_some() {
-                return Err(Error::usage("--key checks a signature in a registry, so it needs an oci:// plugin"));
+                return Err(Error::usage(
+                    "--key checks a signature in a registry, so it needs an oci:// plugin",
+                ));
             }
             return match Plugin::bundled(name) {
                 Err(_) if name.contains(['/', '.']) || Path::new(name).exists() => {
@@ -95,17 +112,28 @@ impl Context {
             };
         }
         let read_key = |file| {
-            PublicKey::parse(&String::from_utf8_lossy(&yaml::read_file(file)?)).map_err(|error| error.within("--key"))
+            PublicKey::parse(&String::from_utf8_lossy(&yaml::read_file(file)?))
+                .map_err(|error| error.within("--key"))
         };
         let demanded = source.key.as_deref().map(read_key).transpose()?;
-        let of_policy = self.settings.policy.iter().flat_map(Policy::keys).map(|pem| PublicKey::parse(pem));
-        let keys: Vec<_> = demanded.clone().map(Ok).into_iter().chain(of_policy).collect::<Result<_>>()?;
+        let of_policy = self
+            .settings
+            .policy
+            .iter()
+            .flat_map(Policy::keys)
+            .map(|pem| PublicKey::parse(pem));
+        let keys: Vec<_> = demanded
+            .clone()
+            .map(Ok)
+            .into_iter()
+            .chain(of_policy)
+            .collect::<Result<_>>()?;
         let plugin = source.registry.open()?.pull(name, &keys, &limits).await?;
         match demanded {
-            Some(key) if !plugin.is_signed_by(key.pem()) => {
-                Err(Error::denied(format!("{name} has no valid signature by this key"))
-                    .hint("sign it with `cosign sign --key KEY REPOSITORY@DIGEST`"))
-            }
+            Some(key) if !plugin.is_signed_by(key.pem()) => Err(Error::denied(format!(
+                "{name} has no valid signature by this key"
+            ))
+            .hint("sign it with `cosign sign --key KEY REPOSITORY@DIGEST`")),
             _ => Ok(plugin),
         }
     }

@@ -27,12 +27,18 @@ pub(super) struct Terminal {
 
 impl Terminal {
     pub fn new(verbose: bool) -> Self {
-        let is_live = io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+        let is_live = io::stderr().is_terminal()
+            && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
         if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
             console::set_colors_enabled(false);
             console::set_colors_enabled_stderr(false);
         }
-        Self { verbose, is_live, steps: Lock::default(), spinner: Lock::default() }
+        Self {
+            verbose,
+            is_live,
+            steps: Lock::default(),
+            spinner: Lock::default(),
+        }
     }
 
     pub fn can_ask() -> bool {
@@ -63,14 +69,20 @@ impl Terminal {
 
     pub fn error(&self, error: &Error) {
         self.spin(None);
-        self.line(format!("{} {}", style("error:").for_stderr().red().bold(), printable_lines(&error.to_string())));
+        self.line(format!(
+            "{} {}",
+            style("error:").for_stderr().red().bold(),
+            printable_lines(&error.to_string())
+        ));
     }
 
     fn spin(&self, title: Option<&String>) {
         let mut spinner = self.spinner.lock();
         spinner.take().inspect(ProgressBar::finish_and_clear);
         *spinner = title.map(|title| {
-            let look = ProgressStyle::with_template("{spinner:.cyan} {prefix} {elapsed:.dim} {wide_msg:.dim}");
+            let look = ProgressStyle::with_template(
+                "{spinner:.cyan} {prefix} {elapsed:.dim} {wide_msg:.dim}",
+            );
             let bar = ProgressBar::new_spinner()
                 .with_prefix(title.clone())
                 .with_style(look.unwrap_or(ProgressStyle::default_spinner()));
@@ -86,22 +98,51 @@ impl Terminal {
                 self.spin(Some(title));
             }
             Event::Progress(text) if self.is_live && !self.steps.lock().is_empty() => {
-                self.spinner.lock().iter().for_each(|spinner| spinner.set_message(text.clone()));
+                self.spinner
+                    .lock()
+                    .iter()
+                    .for_each(|spinner| spinner.set_message(text.clone()));
             }
-            Event::StepEnded { title, succeeded, took } if self.is_live => {
+            Event::StepEnded {
+                title,
+                succeeded,
+                took,
+            } if self.is_live => {
                 let mut steps = self.steps.lock();
                 steps.pop();
                 self.spin(steps.last());
-                let mark = if *succeeded { style("✓").green() } else { style("✗").red() };
-                self.line(format!("{} {title} {}", mark.for_stderr(), style(show_duration(*took)).for_stderr().dim()));
+                let mark = if *succeeded {
+                    style("✓").green()
+                } else {
+                    style("✗").red()
+                };
+                self.line(format!(
+                    "{} {title} {}",
+                    mark.for_stderr(),
+                    style(show_duration(*took)).for_stderr().dim()
+                ));
             }
             _ => {
                 let is_warning = matches!(
                     event,
-                    Event::Log { level: Level::Warning, .. } | Event::Reconciled { failure: Some(_), .. }
+                    Event::Log {
+                        level: Level::Warning,
+                        ..
+                    } | Event::Reconciled {
+                        failure: Some(_),
+                        ..
+                    }
                 );
-                let look = if is_warning { Style::new().yellow() } else { Style::new() }.for_stderr();
-                event.line(self.verbose).into_iter().for_each(|line| self.line(look.apply_to(line)));
+                let look = if is_warning {
+                    Style::new().yellow()
+                } else {
+                    Style::new()
+                }
+                .for_stderr();
+                event
+                    .line(self.verbose)
+                    .into_iter()
+                    .for_each(|line| self.line(look.apply_to(line)));
             }
         }
     }
@@ -135,10 +176,23 @@ pub(super) fn document(value: &impl Serialize, format: Format) -> Result<()> {
 }
 
 pub(super) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+    let rows: Vec<_> = rows
+        .into_iter()
+        .map(|row| row.map(|cell| printable(&cell)))
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| row[column].chars().count().min(60))
+            .max()
+            .unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        row.iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+    };
+    rows.iter()
+        .map(|row| format!("{}\n", line(row).trim_end()))
+        .collect()
 }

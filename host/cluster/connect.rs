@@ -18,8 +18,7 @@ use super::{Cluster, setup_error};
 use crate::error::{Error, Result};
 
 /// The library's own message is not shown, since it quotes what the credential helper printed.
-pub(super) const CREDENTIALS_FAILED: &str =
-    "cannot get the credentials that the kubeconfig names\ncheck its token file, or run its exec command by hand";
+pub(super) const CREDENTIALS_FAILED: &str = "cannot get the credentials that the kubeconfig names\ncheck its token file, or run its exec command by hand";
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -52,14 +51,21 @@ impl Connection {
             Some(Duration::ZERO) => Duration::from_secs(u32::MAX.into()),
             other => other.unwrap_or(DEFAULT_REQUEST_TIMEOUT),
         };
-        Arc::new(Endpoint { config: self.config().await, request_timeout, cluster: OnceCell::new() })
+        Arc::new(Endpoint {
+            config: self.config().await,
+            request_timeout,
+            cluster: OnceCell::new(),
+        })
     }
 
     fn files(&self) -> Vec<PathBuf> {
         let mut files: Vec<PathBuf> = match (&self.kubeconfig, std::env::var_os("KUBECONFIG")) {
             (Some(file), _) => return vec![file.clone()],
             (None, Some(list)) if !list.is_empty() => std::env::split_paths(&list).collect(),
-            _ => std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+            _ => std::env::home_dir()
+                .map(|home| home.join(".kube/config"))
+                .into_iter()
+                .collect(),
         };
         files.retain(|file| file.exists());
         files
@@ -73,13 +79,18 @@ impl Connection {
                     .hint("pass --kubeconfig FILE, or set KUBECONFIG")
             })?
         } else {
-            let merged = files.iter().try_fold(Kubeconfig::default(), |merged, file| {
-                let place = format!("cannot use the kubeconfig {}", file.display());
-                Kubeconfig::read_from(file)
-                    .and_then(|next| merged.merge(next))
-                    .map_err(|error| setup_error(&place, cause(error)))
-            })?;
-            let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+            let merged = files
+                .iter()
+                .try_fold(Kubeconfig::default(), |merged, file| {
+                    let place = format!("cannot use the kubeconfig {}", file.display());
+                    Kubeconfig::read_from(file)
+                        .and_then(|next| merged.merge(next))
+                        .map_err(|error| setup_error(&place, cause(error)))
+                })?;
+            let options = KubeConfigOptions {
+                context: self.context.clone(),
+                ..KubeConfigOptions::default()
+            };
             let loaded = Config::from_custom_kubeconfig(merged, &options).await;
             loaded.map_err(|error| setup_error("cannot use the kubeconfig", cause(error)))?
         };
@@ -98,7 +109,10 @@ fn cause(error: KubeconfigError) -> String {
     match error {
         // The parser's message quotes the file, tokens and all.
         KubeconfigError::Parse(error) => {
-            format!("it is malformed near line {}", error.location().map_or(1, |place| place.line()))
+            format!(
+                "it is malformed near line {}",
+                error.location().map_or(1, |place| place.line())
+            )
         }
         KubeconfigError::ReadConfig(error, _) => error.to_string(),
         KubeconfigError::LoadContext(name) => format!("it has no context {name:?}"),
@@ -110,26 +124,45 @@ fn cause(error: KubeconfigError) -> String {
 impl Endpoint {
     /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
-        self.config.as_ref().map_or("default", |config| &config.default_namespace)
+        self.config
+            .as_ref()
+            .map_or("default", |config| &config.default_namespace)
     }
 
     /// The same cluster as another user. It shares connections, and nothing that was read.
     pub async fn impersonating(&self, user: &str) -> Result<Arc<Self>> {
         let base = self.cluster().await?;
-        if self.config.as_ref().is_ok_and(|config| config.auth_info.impersonate.is_some()) {
-            return Err(Error::usage("a connection that impersonates already cannot act as a tenant"));
+        if self
+            .config
+            .as_ref()
+            .is_ok_and(|config| config.auth_info.impersonate.is_some())
+        {
+            return Err(Error::usage(
+                "a connection that impersonates already cannot act as a tenant",
+            ));
         }
-        let user = http::HeaderValue::from_str(user).map_err(|error| setup_error("cannot impersonate", error))?;
+        let user = http::HeaderValue::from_str(user)
+            .map_err(|error| setup_error("cannot impersonate", error))?;
         let inner = base.client.clone();
         let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
-            request.headers_mut().insert("impersonate-user", user.clone());
+            request
+                .headers_mut()
+                .insert("impersonate-user", user.clone());
             let inner = inner.clone();
             async move { inner.send(request).await }
         });
-        let mut cluster = Cluster::new(Client::new(service, "default"), base.server.clone(), self.request_timeout);
+        let mut cluster = Cluster::new(
+            Client::new(service, "default"),
+            base.server.clone(),
+            self.request_timeout,
+        );
         cluster.reached = true.into();
         let config = Err(Error::failed("a tenant has no kubeconfig"));
-        Ok(Arc::new(Self { config, request_timeout: self.request_timeout, cluster: cluster.into() }))
+        Ok(Arc::new(Self {
+            config,
+            request_timeout: self.request_timeout,
+            cluster: cluster.into(),
+        }))
     }
 
     pub fn connected(&self) -> Option<&Cluster> {
@@ -139,7 +172,10 @@ impl Endpoint {
     pub async fn cluster(&self) -> Result<&Cluster> {
         let connect = || async {
             let config = self.config.clone()?;
-            let server = config.cluster_url.authority().map_or("", |authority| authority.as_str());
+            let server = config
+                .cluster_url
+                .authority()
+                .map_or("", |authority| authority.as_str());
             let server = server.rsplit('@').next().unwrap_or_default().to_owned();
             let client = client(config).map_err(|error| match error {
                 kube::Error::Auth(_) => Error::usage(CREDENTIALS_FAILED),

@@ -26,15 +26,22 @@ impl Resource {
             ("coordination.k8s.io/v1", "Lease") => ("leases", true),
             _ => return None,
         };
-        Some(Self { plural: plural.into(), namespaced })
+        Some(Self {
+            plural: plural.into(),
+            namespaced,
+        })
     }
 
     /// The resource that `object` defines for this kind, if it is a CustomResourceDefinition.
     pub fn defined_by(object: &Value, group: &str, kind: &str) -> Option<Self> {
         let spec = &object["spec"];
-        let defines =
-            object["kind"] == "CustomResourceDefinition" && spec["group"] == group && spec["names"]["kind"] == kind;
-        defines.then(|| Self { plural: spec["names"].text("plural").into(), namespaced: spec["scope"] == "Namespaced" })
+        let defines = object["kind"] == "CustomResourceDefinition"
+            && spec["group"] == group
+            && spec["names"]["kind"] == kind;
+        defines.then(|| Self {
+            plural: spec["names"].text("plural").into(),
+            namespaced: spec["scope"] == "Namespaced",
+        })
     }
 }
 
@@ -47,7 +54,8 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub fn get(&self, api_version: &str, kind: &str) -> Option<Resource> {
-        Resource::built_in(api_version, kind).or_else(|| self.known.lock().get(api_version)?.get(kind).cloned())
+        Resource::built_in(api_version, kind)
+            .or_else(|| self.known.lock().get(api_version)?.get(kind).cloned())
     }
 
     /// Lets one of many concurrent callers ask for an API version, so that the others find its answer.
@@ -62,14 +70,22 @@ impl Catalog {
 
     /// Takes in an `APIResourceList`. Subresources fail the name check, and so are left out.
     pub fn learn(&self, api_version: &str, list: &Value) {
-        let resources = list.items("resources").iter().filter(|entry| names::is_dns_label(entry.text("name")));
+        let resources = list
+            .items("resources")
+            .iter()
+            .filter(|entry| names::is_dns_label(entry.text("name")));
         let by_kind = resources.map(|entry| {
             (
                 entry.text("kind").into(),
-                Resource { plural: entry.text("name").into(), namespaced: entry["namespaced"] == true },
+                Resource {
+                    plural: entry.text("name").into(),
+                    namespaced: entry["namespaced"] == true,
+                },
             )
         });
-        self.known.lock().insert(api_version.into(), by_kind.collect());
+        self.known
+            .lock()
+            .insert(api_version.into(), by_kind.collect());
     }
 
     pub fn forget(&self, api_version: &str) {

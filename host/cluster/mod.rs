@@ -83,7 +83,16 @@ pub(crate) fn backoff(attempt: u32) -> Duration {
 impl Cluster {
     fn new(client: kube::Client, server: String, request_timeout: Duration) -> Self {
         let (catalog, reached, last_outage, clock, warned) = Default::default();
-        Self { client, server, catalog, request_timeout, reached, last_outage, clock, warned }
+        Self {
+            client,
+            server,
+            catalog,
+            request_timeout,
+            reached,
+            last_outage,
+            clock,
+            warned,
+        }
     }
 
     /// A lower bound on the server's time, in seconds.
@@ -105,41 +114,71 @@ impl Cluster {
             let (budget, pause) = match retry {
                 Retry::Never if self.may_be_starting(&error) => (RESTART_GRACE, None),
                 Retry::Never => return Err(error.into()),
-                Retry::Unsure(_) if matches!(request.op, Op::Create { .. }) && !cleared.is_dry_run() => {
-                    let message = format!("{request} may or may not have happened: {}", error.message);
-                    return Err(ApiError::new(reason::OUTCOME_UNKNOWN, message).retryable().into());
+                Retry::Unsure(_)
+                    if matches!(request.op, Op::Create { .. }) && !cleared.is_dry_run() =>
+                {
+                    let message =
+                        format!("{request} may or may not have happened: {}", error.message);
+                    return Err(ApiError::new(reason::OUTCOME_UNKNOWN, message)
+                        .retryable()
+                        .into());
                 }
                 Retry::Webhook => (request.patience, None),
-                _ if !self.reached.load(Ordering::Relaxed) && attempts >= FIRST_CONTACT_ATTEMPTS => {
+                _ if !self.reached.load(Ordering::Relaxed)
+                    && attempts >= FIRST_CONTACT_ATTEMPTS =>
+                {
                     (Duration::ZERO, None)
                 }
-                _ if error.code() == 500 && attempts >= INTERNAL_ERROR_ATTEMPTS => (Duration::ZERO, None),
+                _ if error.code() == 500 && attempts >= INTERNAL_ERROR_ATTEMPTS => {
+                    (Duration::ZERO, None)
+                }
                 Retry::Safe(after) | Retry::Unsure(after) => (RETRY_FOR, after),
             };
             let pause = pause.unwrap_or_else(|| backoff(attempts - 1));
             if began.elapsed() + pause > budget {
                 if retry == Retry::Webhook {
                     let (waited, seen) = (show_duration(budget), error.message);
-                    let message = format!("timed out after {waited} waiting for a webhook\nlast seen: {seen}");
+                    let message = format!(
+                        "timed out after {waited} waiting for a webhook\nlast seen: {seen}"
+                    );
                     return Err(ApiError::new(reason::TIMEOUT, message).retryable().into());
                 }
                 return Err(error.into());
             }
-            reporter.debug(|| format!("trying again in {}: {}", show_duration(pause), error.message));
+            reporter.debug(|| {
+                format!(
+                    "trying again in {}: {}",
+                    show_duration(pause),
+                    error.message
+                )
+            });
             tokio::time::sleep(pause).await;
         }
     }
 
     fn may_be_starting(&self, error: &ApiError) -> bool {
         let refused = error.is_rbac() || error.code() == 401;
-        refused && self.last_outage.lock().is_some_and(|outage| outage.elapsed() < RESTART_GRACE)
+        refused
+            && self
+                .last_outage
+                .lock()
+                .is_some_and(|outage| outage.elapsed() < RESTART_GRACE)
     }
 
-    async fn attempt(&self, cleared: &Cleared<'_>, reporter: &Reporter) -> Result<Result<Reply, Setback>, Fault> {
+    async fn attempt(
+        &self,
+        cleared: &Cleared<'_>,
+        reporter: &Reporter,
+    ) -> Result<Result<Reply, Setback>, Fault> {
         let most = cleared.limits().size(Limit::ValueSize);
         let http_request = http_request::build(cleared)?;
         let exchange = async {
-            let (head, body) = self.client.send(http_request).await.map_err(|error| self.failure(&error))?.into_parts();
+            let (head, body) = self
+                .client
+                .send(http_request)
+                .await
+                .map_err(|error| self.failure(&error))?
+                .into_parts();
             match Limited::new(body, most).collect().await {
                 Ok(body) => Ok((head, Some(body.to_bytes()))),
                 Err(error) if error.is::<LengthLimitError>() => Ok((head, None)),
@@ -148,7 +187,9 @@ impl Cluster {
         };
         let stalled = || format!("no reply within {}", show_duration(self.request_timeout));
         let exchanged = tokio::time::timeout(self.request_timeout, exchange).await;
-        let (head, body) = match exchanged.unwrap_or_else(|_| Err(self.unreachable(stalled(), Retry::Unsure(None)))) {
+        let (head, body) = match exchanged
+            .unwrap_or_else(|_| Err(self.unreachable(stalled(), Retry::Unsure(None))))
+        {
             Ok(exchanged) => exchanged,
             Err(setback) => return Ok(Err(setback)),
         };
@@ -158,21 +199,42 @@ impl Cluster {
         let _charge = Charge::of(cleared.share(), room)?;
         self.note_headers(&head.headers, cleared, reporter);
         if !head.status.is_success() {
-            let after =
-                head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
+            let after = head
+                .headers
+                .get(http::header::RETRY_AFTER)
+                .and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
             let after = after.map(|seconds| Duration::from_secs(seconds.into()));
-            return Ok(Err(status::explain(cleared.request(), head.status.as_u16(), &body, after)));
+            return Ok(Err(status::explain(
+                cleared.request(),
+                head.status.as_u16(),
+                &body,
+                after,
+            )));
         }
-        Ok(match serde_json::from_slice(&body).map(|json::FromServer(object)| object) {
-            Ok(object @ Value::Object(_)) => Ok(Reply { created: head.status == http::StatusCode::CREATED, object }),
-            _ => Err(self.unreachable("its reply is not a Kubernetes object".into(), Retry::Never)),
-        })
+        Ok(
+            match serde_json::from_slice(&body).map(|json::FromServer(object)| object) {
+                Ok(object @ Value::Object(_)) => Ok(Reply {
+                    created: head.status == http::StatusCode::CREATED,
+                    object,
+                }),
+                _ => {
+                    Err(self
+                        .unreachable("its reply is not a Kubernetes object".into(), Retry::Never))
+                }
+            },
+        )
     }
 
     fn note_headers(&self, headers: &http::HeaderMap, cleared: &Cleared<'_>, reporter: &Reporter) {
         self.reached.store(true, Ordering::Relaxed);
-        let date = headers.get(http::header::DATE).and_then(|date| date.to_str().ok());
-        if let Some(time) = date.and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()) {
+        let date = headers
+            .get(http::header::DATE)
+            .and_then(|date| date.to_str().ok());
+        if let Some(time) = date.and_then(|date| {
+            jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(date)
+                .ok()
+        }) {
             self.clock.store(time.as_second(), Ordering::Relaxed);
         }
         for header in headers.get_all(http::header::WARNING) {
@@ -181,7 +243,10 @@ impl Cluster {
                 _ if cleared.request().target.is_secret() => {
                     format!("(withheld, as it is about {})", cleared.request().target)
                 }
-                Some((_, quoted)) => quoted.strip_suffix('"').unwrap_or(quoted).replace("\\\"", "\""),
+                Some((_, quoted)) => quoted
+                    .strip_suffix('"')
+                    .unwrap_or(quoted)
+                    .replace("\\\"", "\""),
                 None => header.to_string(),
             };
             let mut warned = self.warned.lock();
@@ -193,12 +258,22 @@ impl Cluster {
 
     /// Classifies a request that got no reply.
     fn failure(&self, error: &kube::Error) -> Setback {
-        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-        if causes.clone().any(|cause| cause.is::<kube::client::AuthError>()) {
-            return Setback { error: ApiError::new("Unauthorized", connect::CREDENTIALS_FAILED), retry: Retry::Never };
+        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+            error.source()
+        });
+        if causes
+            .clone()
+            .any(|cause| cause.is::<kube::client::AuthError>())
+        {
+            return Setback {
+                error: ApiError::new("Unauthorized", connect::CREDENTIALS_FAILED),
+                retry: Retry::Never,
+            };
         }
         let connecting = |cause: &(dyn std::error::Error + 'static)| {
-            cause.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(|error| error.is_connect())
+            cause
+                .downcast_ref::<hyper_util::client::legacy::Error>()
+                .is_some_and(|error| error.is_connect())
         };
         if !causes.any(connecting) {
             // Something is listening, so this is no wrong address.
@@ -211,7 +286,10 @@ impl Cluster {
 
     fn unreachable(&self, cause: String, retry: Retry) -> Setback {
         let message = format!("cannot reach the API server at {}: {cause}", self.server);
-        Setback { error: ApiError::new(reason::UNREACHABLE, message).retryable(), retry }
+        Setback {
+            error: ApiError::new(reason::UNREACHABLE, message).retryable(),
+            retry,
+        }
     }
 }
 

@@ -42,34 +42,55 @@ impl Object {
             name: text("name"),
             namespace: text("namespace"),
             resource_version: text("resourceVersion"),
-            owner_references: Deserialize::deserialize(&object["metadata"]["ownerReferences"]).unwrap_or_default(),
+            owner_references: Deserialize::deserialize(&object["metadata"]["ownerReferences"])
+                .unwrap_or_default(),
             ..ObjectMeta::default()
         };
-        Self { metadata: metadata.into(), json: JsonText::from(&object), _charge: None }
+        Self {
+            metadata: metadata.into(),
+            json: JsonText::from(&object),
+            _charge: None,
+        }
     }
 
     /// Counts it against a tenant's memory, for as long as any watch, queue or cache holds it.
     pub(super) fn charged_to(self, share: Option<&Share>) -> Result<Self> {
-        let charge = share.map(|share| Charge::of(Some(share), size_of::<ObjectMeta>() + self.json.0.len()));
-        Ok(Self { _charge: charge.transpose()?.map(Arc::new), ..self })
+        let charge =
+            share.map(|share| Charge::of(Some(share), size_of::<ObjectMeta>() + self.json.0.len()));
+        Ok(Self {
+            _charge: charge.transpose()?.map(Arc::new),
+            ..self
+        })
     }
 
     pub fn key(&self) -> Key {
-        (self.metadata.namespace.clone(), self.metadata.name.clone().unwrap_or_default())
+        (
+            self.metadata.namespace.clone(),
+            self.metadata.name.clone().unwrap_or_default(),
+        )
     }
 
     /// Versions of one resource are ordered numbers. Zero if this server's are not.
     pub fn version(&self) -> u128 {
-        self.metadata.resource_version.as_ref().and_then(|version| version.parse().ok()).unwrap_or(0)
+        self.metadata
+            .resource_version
+            .as_ref()
+            .and_then(|version| version.parse().ok())
+            .unwrap_or(0)
     }
 
     pub fn owners(&self) -> &[OwnerReference] {
-        self.metadata.owner_references.as_deref().unwrap_or_default()
+        self.metadata
+            .owner_references
+            .as_deref()
+            .unwrap_or_default()
     }
 
     /// The items of a list of a built-in kind come without `apiVersion` and `kind`.
     pub(super) fn typed(mut self, prefix: &str) -> Self {
-        if !self.json.0.starts_with("{\"apiVersion\"") && self.json.parse().get("apiVersion").is_none() {
+        if !self.json.0.starts_with("{\"apiVersion\"")
+            && self.json.parse().get("apiVersion").is_none()
+        {
             self.json = JsonText(self.json.0.replacen('{', prefix, 1).into());
         }
         self

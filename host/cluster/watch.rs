@@ -39,7 +39,10 @@ pub(crate) enum Seen {
 fn charging_lists(client: Client, share: Share) -> Client {
     let send = move |request: http::Request<Body>| {
         let (client, mut charge) = (client.clone(), Charge::new(Some(&share)));
-        let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+        let is_watch = request
+            .uri()
+            .query()
+            .is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
         async move {
             let (head, mut body) = client.send(request).await?.into_parts();
             if is_watch {
@@ -69,19 +72,36 @@ impl Cluster {
             &resource.plural,
         );
         let share = cleared.share();
-        let client =
-            share.map_or_else(|| self.client.clone(), |share| charging_lists(self.client.clone(), share.clone()));
+        let client = share.map_or_else(
+            || self.client.clone(),
+            |share| charging_lists(self.client.clone(), share.clone()),
+        );
         let api: Api<Object> = match &target.namespace {
             Some(namespace) => Api::namespaced_with(client, namespace, &kind),
             None => Api::all_with(client, &kind),
         };
         // RBAC that names the object accepts a watch only with this selector.
-        let escaped = |name: &String| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-        let by_name = target.name.iter().map(|name| format!("metadata.name={}", escaped(name)));
-        let fields = by_name.chain(selectors.fields.clone()).reduce(|first, second| format!("{first},{second}"));
-        let config =
-            watcher::Config { field_selector: fields, label_selector: selectors.labels.clone(), ..Default::default() };
-        let prefix = format!("{{\"apiVersion\":{:?},\"kind\":{:?},", target.api_version, target.kind);
+        let escaped = |name: &String| {
+            name.replace('\\', "\\\\")
+                .replace(',', "\\,")
+                .replace('=', "\\=")
+        };
+        let by_name = target
+            .name
+            .iter()
+            .map(|name| format!("metadata.name={}", escaped(name)));
+        let fields = by_name
+            .chain(selectors.fields.clone())
+            .reduce(|first, second| format!("{first},{second}"));
+        let config = watcher::Config {
+            field_selector: fields,
+            label_selector: selectors.labels.clone(),
+            ..Default::default()
+        };
+        let prefix = format!(
+            "{{\"apiVersion\":{:?},\"kind\":{:?},",
+            target.api_version, target.kind
+        );
 
         let mut failures = 0;
         'list: loop {
@@ -89,7 +109,10 @@ impl Cluster {
             let (mut listing, mut bytes) = (None::<Vec<Object>>, 0);
             loop {
                 let event = match listing {
-                    Some(_) => tokio::time::timeout(self.request_timeout, events.next()).await.ok().flatten(),
+                    Some(_) => tokio::time::timeout(self.request_timeout, events.next())
+                        .await
+                        .ok()
+                        .flatten(),
                     None => events.next().await,
                 };
                 let seen = match event {
@@ -101,7 +124,9 @@ impl Cluster {
                     Some(Ok(Event::InitApply(object))) => {
                         bytes += object.json.0.len();
                         cleared.limits().check(Limit::Memory, bytes)?;
-                        listing.get_or_insert_default().push(object.typed(&prefix).charged_to(share)?);
+                        listing
+                            .get_or_insert_default()
+                            .push(object.typed(&prefix).charged_to(share)?);
                         continue;
                     }
                     Some(Ok(Event::InitDone)) => Seen::State(listing.take().unwrap_or_default()),
@@ -113,15 +138,21 @@ impl Cluster {
                         }
                         let Setback { error, retry } = self.watch_setback(cleared, error);
                         let expired = error.code() == 410;
-                        let never_reached =
-                            !self.reached.load(Ordering::Relaxed) && failures >= super::FIRST_CONTACT_ATTEMPTS;
-                        if never_reached || (retry == Retry::Never && !expired && !self.may_be_starting(&error)) {
+                        let never_reached = !self.reached.load(Ordering::Relaxed)
+                            && failures >= super::FIRST_CONTACT_ATTEMPTS;
+                        if never_reached
+                            || (retry == Retry::Never && !expired && !self.may_be_starting(&error))
+                        {
                             return Err(error.into());
                         }
                         if !expired && out.send(Seen::Trouble(error)).await.is_err() {
                             return Ok(());
                         }
-                        let asked = if let Retry::Safe(after) | Retry::Unsure(after) = retry { after } else { None };
+                        let asked = if let Retry::Safe(after) | Retry::Unsure(after) = retry {
+                            after
+                        } else {
+                            None
+                        };
                         tokio::time::sleep(asked.unwrap_or_else(|| backoff(failures))).await;
                         failures += 1;
                         continue 'list;
@@ -129,7 +160,11 @@ impl Cluster {
                 };
                 self.reached.store(true, Ordering::Relaxed);
                 // A list that works does not prove that the watch will.
-                failures = if matches!(seen, Seen::State(_)) { failures.min(4) } else { 0 };
+                failures = if matches!(seen, Seen::State(_)) {
+                    failures.min(4)
+                } else {
+                    0
+                };
                 if out.send(seen).await.is_err() {
                     return Ok(());
                 }
@@ -151,16 +186,27 @@ impl Cluster {
                     .map(|details| details.retry_after_seconds.min(60))
                     .filter(|after| *after > 0);
                 let after = after.map(|seconds| std::time::Duration::from_secs(seconds.into()));
-                status::explain(cleared.request(), status.code, &serde_json::to_vec(&status).unwrap_or_default(), after)
+                status::explain(
+                    cleared.request(),
+                    status.code,
+                    &serde_json::to_vec(&status).unwrap_or_default(),
+                    after,
+                )
             }
             // A parser's message may quote the object.
-            InitialListFailed(kube::Error::SerdeError(_)) | WatchFailed(kube::Error::SerdeError(_)) => {
+            InitialListFailed(kube::Error::SerdeError(_))
+            | WatchFailed(kube::Error::SerdeError(_)) => {
                 self.unreachable("its reply is malformed".into(), Retry::Safe(None))
             }
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => self.failure(&error),
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+                self.failure(&error)
+            }
             NoResourceVersion => {
                 let message = format!("{} cannot be watched", cleared.request().target.kind);
-                Setback { error: ApiError::new(reason::FAILED, message), retry: Retry::Never }
+                Setback {
+                    error: ApiError::new(reason::FAILED, message),
+                    retry: Retry::Never,
+                }
             }
         }
     }
@@ -168,6 +214,8 @@ impl Cluster {
 
 /// The host's own error among the causes of `error`, if the library only passed it on.
 fn own_cause(error: &watcher::Error) -> Option<&Error> {
-    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-        .find_map(|cause| cause.downcast_ref())
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+        error.source()
+    })
+    .find_map(|cause| cause.downcast_ref())
 }

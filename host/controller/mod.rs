@@ -61,19 +61,36 @@ struct Controller<'a> {
 }
 
 /// Runs until `stop` or, with `once`, until nothing is left to do. Gives the number of keys reconciled.
-pub(crate) async fn run(invoker: &Invoker, cache: &Cache, once: bool, stop: &CancellationToken) -> Result<usize> {
+pub(crate) async fn run(
+    invoker: &Invoker,
+    cache: &Cache,
+    once: bool,
+    stop: &CancellationToken,
+) -> Result<usize> {
     let start = async {
         let declared = invoker.call(Export::Watches).await?.output;
         let patience = Duration::from_secs(if once { 10 } else { u32::MAX.into() });
         Watches::open(declared, &invoker.gate, cache, patience).await
     };
-    let Some(watches) = stop.run_until_cancelled(start).await.transpose()? else { return stopped(once) };
+    let Some(watches) = stop.run_until_cancelled(start).await.transpose()? else {
+        return stopped(once);
+    };
     let (schedule, requests) = mpsc::unbounded();
     let mut due = pin!(scheduler(requests));
     let mut resync = tokio::time::interval_at(Instant::now() + watches.resync, watches.resync);
     let unlisted = (0..watches.targets.len()).collect();
     let (queued, failures, reconciled) = Default::default();
-    let mut controller = Controller { invoker, cache, watches, once, schedule, queued, unlisted, failures, reconciled };
+    let mut controller = Controller {
+        invoker,
+        cache,
+        watches,
+        once,
+        schedule,
+        queued,
+        unlisted,
+        failures,
+        reconciled,
+    };
     let (mut running, mut tasks) = (HashSet::new(), JoinSet::new());
 
     loop {
@@ -116,7 +133,11 @@ pub(crate) async fn run(invoker: &Invoker, cache: &Cache, once: bool, stop: &Can
 
 /// Being stopped is how a controller ends, unless it was to converge first.
 pub(crate) fn stopped(once: bool) -> Result<usize> {
-    if once { Err(Error::new(ErrorKind::Interrupted, "interrupted")) } else { Ok(0) }
+    if once {
+        Err(Error::new(ErrorKind::Interrupted, "interrupted"))
+    } else {
+        Ok(0)
+    }
 }
 
 impl Controller<'_> {
@@ -131,13 +152,22 @@ impl Controller<'_> {
 
     fn store(&mut self, watch: usize, object: &Object, exists: bool) {
         let old = self.cache.update(watch, object, exists);
-        if exists && object.version() != 0 && old.as_ref().is_some_and(|old| old.version() == object.version()) {
+        if exists
+            && object.version() != 0
+            && old
+                .as_ref()
+                .is_some_and(|old| old.version() == object.version())
+        {
             return;
         }
         // An owner that an edit removed has to know, too.
-        let keys: HashSet<Key> =
-            old.iter().chain([object]).flat_map(|object| self.watches.keys_of(watch, object)).collect();
-        keys.into_iter().for_each(|key| self.enqueue(key, Duration::ZERO));
+        let keys: HashSet<Key> = old
+            .iter()
+            .chain([object])
+            .flat_map(|object| self.watches.keys_of(watch, object))
+            .collect();
+        keys.into_iter()
+            .for_each(|key| self.enqueue(key, Duration::ZERO));
     }
 
     fn see(&mut self, watch: usize, seen: Seen) -> Result<()> {
@@ -145,9 +175,10 @@ impl Controller<'_> {
         match seen {
             Seen::Failed(fault) => return Err(fault.into()),
             Seen::Trouble(error) => reporter.warn(error.message),
-            Seen::Unserved => {
-                reporter.warn(format!("the server no longer serves {}", self.watches.targets[watch].kind))
-            }
+            Seen::Unserved => reporter.warn(format!(
+                "the server no longer serves {}",
+                self.watches.targets[watch].kind
+            )),
             Seen::Changed(object) => self.store(watch, &object, true),
             Seen::Deleted(object) => self.store(watch, &object, false),
             Seen::State(objects) => {
@@ -157,13 +188,18 @@ impl Controller<'_> {
                     vanished.remove(&object.key());
                     self.store(watch, &object, true);
                 }
-                vanished.values().for_each(|object| self.store(watch, object, false));
+                vanished
+                    .values()
+                    .for_each(|object| self.store(watch, object, false));
                 if self.unlisted.remove(&watch) && self.unlisted.is_empty() && !self.once {
                     reporter.emit(Event::Watching);
                 }
             }
         }
-        self.invoker.gate.limits().check(Limit::Memory, self.cache.bytes())
+        self.invoker
+            .gate
+            .limits()
+            .check(Limit::Memory, self.cache.bytes())
     }
 
     fn settle(&mut self, key: Key, result: std::result::Result<Value, Fault>) -> Result<()> {
@@ -171,7 +207,9 @@ impl Controller<'_> {
         gate.check_audit_log()?;
         self.reconciled.extend(self.once.then(|| key.clone()));
         let verdict = result.and_then(|output| {
-            let bad = |error| ApiError::invalid_call(format!("the result of reconcile is malformed: {error}"));
+            let bad = |error| {
+                ApiError::invalid_call(format!("the result of reconcile is malformed: {error}"))
+            };
             Ok(serde_json::from_value::<Option<Verdict>>(output)
                 .map_err(bad)?
                 .and_then(|verdict| verdict.requeue_after))
@@ -179,11 +217,20 @@ impl Controller<'_> {
         let again = match verdict {
             Ok(requeue) => {
                 self.failures.remove(&key);
-                gate.reporter().emit(Event::Reconciled { key: name, failure: None });
-                requeue.map(|span| span.0).filter(|after| !self.once || after.is_zero())
+                gate.reporter().emit(Event::Reconciled {
+                    key: name,
+                    failure: None,
+                });
+                requeue
+                    .map(|span| span.0)
+                    .filter(|after| !self.once || after.is_zero())
             }
             Err(fault) => {
-                let attempts = self.failures.get(&key).map_or(0, |(attempts, _)| *attempts).saturating_add(1);
+                let attempts = self
+                    .failures
+                    .get(&key)
+                    .map_or(0, |(attempts, _)| *attempts)
+                    .saturating_add(1);
                 let most = if fault.api().is_some_and(|error| error.retryable) {
                     ONCE_RETRYABLE_ATTEMPTS
                 } else {
@@ -191,11 +238,15 @@ impl Controller<'_> {
                 };
                 // A first conflict only means that the cache was a moment behind.
                 if attempts > 1 || !fault.is(reason::CONFLICT) {
-                    gate.reporter().emit(Event::Reconciled { key: name, failure: Some(fault.clone().into()) });
+                    gate.reporter().emit(Event::Reconciled {
+                        key: name,
+                        failure: Some(fault.clone().into()),
+                    });
                 }
                 self.failures.insert(key.clone(), (attempts, fault.into()));
-                (!self.once || attempts < most)
-                    .then(|| (Duration::from_millis(10) * 2_u32.pow(attempts.min(16))).min(LONGEST_BACKOFF))
+                (!self.once || attempts < most).then(|| {
+                    (Duration::from_millis(10) * 2_u32.pow(attempts.min(16))).min(LONGEST_BACKOFF)
+                })
             }
         };
         if let Some(after) = again.filter(|_| !gate.is_dry_run()) {
@@ -208,7 +259,13 @@ impl Controller<'_> {
         let Some((key, (_, error))) = self.failures.iter().min_by_key(|(key, _)| *key) else {
             return Ok(self.reconciled.len());
         };
-        let headline = format!("{} of {} failed", self.failures.len(), count(self.reconciled.len(), "key"));
-        Err(error.clone().reworded(|message| format!("{headline}\n{}: {message}", self.watches.target(key))))
+        let headline = format!(
+            "{} of {} failed",
+            self.failures.len(),
+            count(self.reconciled.len(), "key")
+        );
+        Err(error
+            .clone()
+            .reworded(|message| format!("{headline}\n{}: {message}", self.watches.target(key))))
     }
 }

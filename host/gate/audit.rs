@@ -28,9 +28,17 @@ pub(super) struct Entry<'a> {
 
 impl AuditLog {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = File::options().create(true).append(true).mode(0o600).open(path);
-        let file =
-            file.map_err(|error| Error::usage(format!("cannot open the audit log {}: {error}", path.display())))?;
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path);
+        let file = file.map_err(|error| {
+            Error::usage(format!(
+                "cannot open the audit log {}: {error}",
+                path.display()
+            ))
+        })?;
         Ok(Self(Lock::new(Ok(file))))
     }
 
@@ -45,13 +53,17 @@ impl AuditLog {
         line["time"] = format!("{:.3}", jiff::Timestamp::now()).into();
         line["durationMs"] = (took.as_micros() as f64 / 1000.0).into();
         // JSON leaves these two unescaped, and some readers end a line at them.
-        let line = format!("{line}\n").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+        let line = format!("{line}\n")
+            .replace('\u{2028}', "\\u2028")
+            .replace('\u{2029}', "\\u2029");
         let mut state = self.0.lock();
         if let Ok(file) = &mut *state
             && let Err(error) = file.write_all(line.as_bytes())
         {
-            *state = Err(Error::failed(format!("cannot write the audit log: {error}"))
-                .hint("the run stopped before its next write"));
+            *state = Err(
+                Error::failed(format!("cannot write the audit log: {error}"))
+                    .hint("the run stopped before its next write"),
+            );
         }
         drop(state);
         self.check()

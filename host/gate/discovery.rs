@@ -14,13 +14,24 @@ use crate::{
 impl Gate {
     /// A kind's resource, if it has been looked up.
     pub fn known_resource(&self, target: &Target) -> Option<Resource> {
-        self.setup().endpoint.as_ref()?.connected()?.catalog.get(&target.api_version, &target.kind)
+        self.setup()
+            .endpoint
+            .as_ref()?
+            .connected()?
+            .catalog
+            .get(&target.api_version, &target.kind)
     }
 
     /// Looks a kind up, and waits up to `patience` for it to be served. Discovery cannot be watched.
-    pub async fn resolve(&self, target: &Target, patience: Duration) -> CallResult<Option<Resource>> {
+    pub async fn resolve(
+        &self,
+        target: &Target,
+        patience: Duration,
+    ) -> CallResult<Option<Resource>> {
         if self.setup().endpoint.is_none() {
-            return Ok(self.pretence().map(|pretence| pretence.guess_resource(target, self.grants())));
+            return Ok(self
+                .pretence()
+                .map(|pretence| pretence.guess_resource(target, self.grants())));
         }
         let (catalog, began) = (&self.cluster().await?.catalog, Instant::now());
         let (api_version, kind) = (target.api_version.as_str(), target.kind.as_str());
@@ -31,7 +42,13 @@ impl Gate {
             let turn = catalog.turn(api_version).await;
             if catalog.get(api_version, kind).is_none() {
                 self.count(&self.meter.requests, Limit::Requests, 1)?;
-                let (host, sent) = (Self { actor: Actor::Host, ..self.clone() }, Instant::now());
+                let (host, sent) = (
+                    Self {
+                        actor: Actor::Host,
+                        ..self.clone()
+                    },
+                    Instant::now(),
+                );
                 let request = Request::new(Op::Discover, Target::kind(api_version, kind, None));
                 let result = host.transmit(&request, None).await;
                 host.record(&request, result.as_ref().map(|_| "ok"), sent)?;
@@ -46,7 +63,9 @@ impl Gate {
                 break;
             }
             if attempt == 0 {
-                self.reporter().emit(Event::Progress(format!("waiting for the server to serve {kind}")));
+                self.reporter().emit(Event::Progress(format!(
+                    "waiting for the server to serve {kind}"
+                )));
             }
             tokio::time::sleep(cluster::backoff(attempt.min(4))).await;
         }

@@ -18,7 +18,8 @@ pub(crate) struct Fence(pub watch::Receiver<Tenure>);
 impl Fence {
     /// Passes at once while the Lease is fresh. When a renewal is overdue, waits for how it ends.
     pub async fn pass(&self) -> Result<()> {
-        self.until(|tenure| !matches!(tenure, Tenure::Until(end) if *end <= Instant::now())).await
+        self.until(|tenure| !matches!(tenure, Tenure::Until(end) if *end <= Instant::now()))
+            .await
     }
 
     /// Ends when the Lease is lost.

@@ -93,9 +93,21 @@ pub(crate) struct Gates {
 }
 
 pub(crate) fn open(setup: Setup) -> Gates {
-    let shared = Arc::new(Shared { setup, fence: OnceLock::new(), wrote: AtomicBool::new(false) });
-    let gate = |actor| Gate { shared: shared.clone(), actor, meter: Arc::default() };
-    Gates { plugin: gate(Actor::Plugin), host: gate(Actor::Host), lease: gate(Actor::LeaseKeeper) }
+    let shared = Arc::new(Shared {
+        setup,
+        fence: OnceLock::new(),
+        wrote: AtomicBool::new(false),
+    });
+    let gate = |actor| Gate {
+        shared: shared.clone(),
+        actor,
+        meter: Arc::default(),
+    };
+    Gates {
+        plugin: gate(Actor::Plugin),
+        host: gate(Actor::Host),
+        lease: gate(Actor::LeaseKeeper),
+    }
 }
 
 /// Proof that a request has passed. Its fields are private, so no other module can make one.
@@ -119,7 +131,9 @@ impl Cleared<'_> {
     }
 
     pub fn share(&self) -> Option<&Share> {
-        self.gate.share().filter(|_| self.gate.actor == Actor::Plugin)
+        self.gate
+            .share()
+            .filter(|_| self.gate.actor == Actor::Plugin)
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -127,7 +141,11 @@ impl Cleared<'_> {
     }
 
     pub fn field_manager(&self) -> &str {
-        if self.gate.actor == Actor::Plugin { self.gate.field_manager() } else { "kubehost" }
+        if self.gate.actor == Actor::Plugin {
+            self.gate.field_manager()
+        } else {
+            "kubehost"
+        }
     }
 
     /// Every attempt at a write needs a working audit log and a Lease that is still held.
@@ -198,11 +216,17 @@ impl Gate {
 
     /// The same gate with its counters at zero, for one reconcile.
     pub fn fresh(&self) -> Self {
-        Self { meter: Arc::default(), ..self.clone() }
+        Self {
+            meter: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn check_audit_log(&self) -> Result<()> {
-        self.setup().audit.as_deref().map_or(Ok(()), AuditLog::check)
+        self.setup()
+            .audit
+            .as_deref()
+            .map_or(Ok(()), AuditLog::check)
     }
 
     pub fn fence_with(&self, fence: Fence) {
@@ -211,12 +235,19 @@ impl Gate {
     }
 
     async fn cluster(&self) -> Result<&cluster::Cluster> {
-        self.setup().endpoint.as_ref().ok_or_else(|| Error::failed("a test case has no cluster"))?.cluster().await
+        self.setup()
+            .endpoint
+            .as_ref()
+            .ok_or_else(|| Error::failed("a test case has no cluster"))?
+            .cluster()
+            .await
     }
 
     /// The server's address, and a lower bound on its clock in seconds.
     pub async fn server(&self) -> Result<(&str, i64)> {
-        self.cluster().await.map(|cluster| (cluster.server.as_str(), cluster.clock()))
+        self.cluster()
+            .await
+            .map(|cluster| (cluster.server.as_str(), cluster.clock()))
     }
 
     pub async fn send(&self, request: Request) -> CallResult<Reply> {
@@ -229,14 +260,19 @@ impl Gate {
             match result {
                 // The kind was withdrawn after discovery had shown it.
                 Err(fault) if fault.is(reason::KIND_NOT_SERVED) && resource.is_some() => {
-                    self.cluster().await?.catalog.forget(&request.target.api_version);
+                    self.cluster()
+                        .await?
+                        .catalog
+                        .forget(&request.target.api_version);
                     if began.elapsed() >= request.patience {
                         return Err(fault);
                     }
                     tokio::time::sleep(cluster::backoff(attempt)).await;
                     attempt += 1;
                 }
-                result => return result.map(|reply| self.without_bookkeeping(&request.target, reply)),
+                result => {
+                    return result.map(|reply| self.without_bookkeeping(&request.target, reply));
+                }
             }
         }
     }
@@ -247,7 +283,11 @@ impl Gate {
     }
 
     fn without_bookkeeping(&self, target: &Target, mut reply: Reply) -> Reply {
-        if let Some(Value::Array(items)) = reply.object.get_mut("items").filter(|_| self.hides_bookkeeping(target)) {
+        if let Some(Value::Array(items)) = reply
+            .object
+            .get_mut("items")
+            .filter(|_| self.hides_bookkeeping(target))
+        {
             items.retain(|item| !item.meta("name").starts_with(RESERVED_NAMES));
         }
         reply
@@ -258,7 +298,11 @@ impl Gate {
         Ok(optional(self.send(request).await)?.map(|reply| reply.object))
     }
 
-    async fn dispatch(&self, request: &mut Request, resource: Option<&Resource>) -> CallResult<Reply> {
+    async fn dispatch(
+        &self,
+        request: &mut Request,
+        resource: Option<&Resource>,
+    ) -> CallResult<Reply> {
         self.count(&self.meter.requests, Limit::Requests, 1)?;
         if let (Some(id), Op::Apply { object, .. }) = (&request.part_of, &mut request.op) {
             object.child("metadata").child("labels")[PART_OF] = id.as_str().into();
@@ -273,14 +317,36 @@ impl Gate {
 
     async fn transmit(&self, request: &Request, resource: Option<&Resource>) -> CallResult<Reply> {
         if resource.is_none() && !request.op.is_discovery() {
-            let message =
-                format!("cannot {request}: the server does not serve that kind in {}", request.target.api_version);
-            return Err(ApiError::new(reason::KIND_NOT_SERVED, message).retryable().into());
+            let message = format!(
+                "cannot {request}: the server does not serve that kind in {}",
+                request.target.api_version
+            );
+            return Err(ApiError::new(reason::KIND_NOT_SERVED, message)
+                .retryable()
+                .into());
         }
         self.pace().await;
-        let result = self.cluster().await?.send(&Cleared { gate: self, request, resource }, self.reporter()).await;
-        let may_have_landed = result.as_ref().err().is_none_or(|fault| fault.is(reason::OUTCOME_UNKNOWN));
-        if self.actor == Actor::Plugin && request.op.is_write() && self.pretence().is_none() && may_have_landed {
+        let result = self
+            .cluster()
+            .await?
+            .send(
+                &Cleared {
+                    gate: self,
+                    request,
+                    resource,
+                },
+                self.reporter(),
+            )
+            .await;
+        let may_have_landed = result
+            .as_ref()
+            .err()
+            .is_none_or(|fault| fault.is(reason::OUTCOME_UNKNOWN));
+        if self.actor == Actor::Plugin
+            && request.op.is_write()
+            && self.pretence().is_none()
+            && may_have_landed
+        {
             self.shared.wrote.store(true, Ordering::Relaxed);
         }
         result
@@ -295,26 +361,58 @@ impl Gate {
         if self.actor != Actor::Plugin {
             return Ok(());
         }
-        self.limits().check(limit, counter.fetch_add(more, Ordering::Relaxed) + more)
+        self.limits()
+            .check(limit, counter.fetch_add(more, Ordering::Relaxed) + more)
     }
 
     /// Writes a call to the audit log and the verbose log.
-    fn record(&self, request: &Request, result: std::result::Result<&str, &Fault>, began: Instant) -> Result<()> {
+    fn record(
+        &self,
+        request: &Request,
+        result: std::result::Result<&str, &Fault>,
+        began: Instant,
+    ) -> Result<()> {
         let setup = self.setup();
         let (outcome, reason) = match result {
             Ok(outcome) => (outcome, None),
             Err(fault) if fault.is(reason::DENIED) => ("denied", None),
-            Err(fault) => ("failed", Some(fault.api().map_or("Aborted", |error| error.reason.as_str()))),
+            Err(fault) => (
+                "failed",
+                Some(fault.api().map_or("Aborted", |error| error.reason.as_str())),
+            ),
         };
-        let actor = if self.actor == Actor::Plugin { "plugin" } else { "host" };
+        let actor = if self.actor == Actor::Plugin {
+            "plugin"
+        } else {
+            "host"
+        };
         setup.reporter.debug(|| {
-            format!("{actor}: {request}: {} ({})", reason.unwrap_or(outcome), show_duration(began.elapsed()))
+            format!(
+                "{actor}: {request}: {} ({})",
+                reason.unwrap_or(outcome),
+                show_duration(began.elapsed())
+            )
         });
-        let Some(log) = &setup.audit else { return Ok(()) };
-        let verb = if authorise::is_reveal(request) { "reveal" } else { request.op.verb() };
+        let Some(log) = &setup.audit else {
+            return Ok(());
+        };
+        let verb = if authorise::is_reveal(request) {
+            "reveal"
+        } else {
+            request.op.verb()
+        };
         let (plugin, digest, dry_run) = (&*setup.plugin, &*setup.digest, setup.pretence.is_some());
         log.write(
-            audit::Entry { plugin, digest, actor, verb, object: &request.target, outcome, reason, dry_run },
+            audit::Entry {
+                plugin,
+                digest,
+                actor,
+                verb,
+                object: &request.target,
+                outcome,
+                reason,
+                dry_run,
+            },
             began.elapsed(),
         )
     }

@@ -51,14 +51,20 @@ impl Pretence {
             stamp(&mut object, &identity);
             (identity, object)
         });
-        Self(Lock::new(State { given: given.collect(), ..State::default() }))
+        Self(Lock::new(State {
+            given: given.collect(),
+            ..State::default()
+        }))
     }
 
     /// Every written object, in the order first written.
     pub fn written(&self) -> Vec<Pretended> {
         let mut written: Vec<_> = self.0.lock().written.values().cloned().collect();
         written.sort_by_key(|(turn, _)| *turn);
-        written.into_iter().map(|(_, pretended)| pretended).collect()
+        written
+            .into_iter()
+            .map(|(_, pretended)| pretended)
+            .collect()
     }
 
     /// Notes an object that needs no write.
@@ -66,7 +72,13 @@ impl Pretence {
         let (mut state, same) = (self.0.lock(), Some(object.clone()));
         let entry = (
             state.written.len(),
-            Pretended { target: target.clone(), before: same.clone(), after: same, checked: true, by_host: false },
+            Pretended {
+                target: target.clone(),
+                before: same.clone(),
+                after: same,
+                checked: true,
+                by_host: false,
+            },
         );
         state.written.entry(target.identity()).or_insert(entry);
     }
@@ -85,30 +97,41 @@ impl Pretence {
 
     pub(super) fn defined_resource(&self, target: &Target) -> Option<Resource> {
         let state = self.0.lock();
-        let mut objects =
-            state.written.values().filter_map(|(_, pretended)| pretended.after.as_ref()).chain(state.given.values());
+        let mut objects = state
+            .written
+            .values()
+            .filter_map(|(_, pretended)| pretended.after.as_ref())
+            .chain(state.given.values());
         objects.find_map(|object| Resource::defined_by(object, target.group(), &target.kind))
     }
 
     /// Stands in for discovery: a kind is namespaced if the call, an object or a rule gives it a namespace.
     pub(super) fn guess_resource(&self, target: &Target, grants: &Grants) -> Resource {
-        Resource::built_in(&target.api_version, &target.kind).or_else(|| self.defined_resource(target)).unwrap_or_else(
-            || {
-                let rules: Vec<_> =
-                    grants.asked.kube.iter().filter(|rule| rule.is_about(target.group(), &target.kind)).collect();
-                let given = self
-                    .0
-                    .lock()
-                    .given
-                    .keys()
-                    .any(|identity| identity.kind == target.kind && identity.namespace.is_some());
+        Resource::built_in(&target.api_version, &target.kind)
+            .or_else(|| self.defined_resource(target))
+            .unwrap_or_else(|| {
+                let rules: Vec<_> = grants
+                    .asked
+                    .kube
+                    .iter()
+                    .filter(|rule| rule.is_about(target.group(), &target.kind))
+                    .collect();
+                let given =
+                    self.0.lock().given.keys().any(|identity| {
+                        identity.kind == target.kind && identity.namespace.is_some()
+                    });
                 let namespaced = given
                     || target.namespace.is_some()
                     || target.all_namespaces
                     || rules.iter().any(|rule| rule.namespaces.is_some());
-                Resource { plural: rules.iter().find_map(|rule| rule.plural.clone()).unwrap_or_default(), namespaced }
-            },
-        )
+                Resource {
+                    plural: rules
+                        .iter()
+                        .find_map(|rule| rule.plural.clone())
+                        .unwrap_or_default(),
+                    namespaced,
+                }
+            })
     }
 
     pub(super) async fn answer(
@@ -126,10 +149,18 @@ impl Pretence {
                 .await?
                 .ok_or_else(|| refusal(request, reason::NOT_FOUND, "not found"))?,
         };
-        Ok(Reply { created: false, object })
+        Ok(Reply {
+            created: false,
+            object,
+        })
     }
 
-    async fn current(&self, gate: &Gate, request: &Request, resource: Option<&Resource>) -> CallResult<Option<Value>> {
+    async fn current(
+        &self,
+        gate: &Gate,
+        request: &Request,
+        resource: Option<&Resource>,
+    ) -> CallResult<Option<Value>> {
         let identity = request.target.identity();
         if let Some((_, pretended)) = self.0.lock().written.get(&identity) {
             return Ok(pretended.after.clone());
@@ -137,15 +168,32 @@ impl Pretence {
         if gate.setup().endpoint.is_none() || request.target.name.is_none() {
             return Ok(self.0.lock().given.get(&identity).cloned());
         }
-        let subresource =
-            request.target.subresource.clone().filter(|_| !request.op.is_write() || request.target.is_scale());
-        let read = Request::new(Op::Get, Target { subresource, ..request.target.clone() });
+        let subresource = request
+            .target
+            .subresource
+            .clone()
+            .filter(|_| !request.op.is_write() || request.target.is_scale());
+        let read = Request::new(
+            Op::Get,
+            Target {
+                subresource,
+                ..request.target.clone()
+            },
+        );
         Ok(optional(gate.transmit(&read, resource).await)?.map(|reply| reply.object))
     }
 
-    async fn list(&self, gate: &Gate, request: &Request, resource: Option<&Resource>) -> CallResult<Value> {
-        let live =
-            if gate.setup().endpoint.is_some() { optional(gate.transmit(request, resource).await)? } else { None };
+    async fn list(
+        &self,
+        gate: &Gate,
+        request: &Request,
+        resource: Option<&Resource>,
+    ) -> CallResult<Value> {
+        let live = if gate.setup().endpoint.is_some() {
+            optional(gate.transmit(request, resource).await)?
+        } else {
+            None
+        };
         let mut page = live.map_or_else(|| json!({}), |reply| reply.object);
         let (target, state) = (request.target.identity(), self.0.lock());
         let identity = |item: &Value| Identity {
@@ -153,19 +201,31 @@ impl Pretence {
             name: item.meta("name").into(),
             ..target.clone()
         };
-        let mut items: Vec<Value> =
-            page.items("items").iter().filter(|item| !state.written.contains_key(&identity(item))).cloned().collect();
+        let mut items: Vec<Value> = page
+            .items("items")
+            .iter()
+            .filter(|item| !state.written.contains_key(&identity(item)))
+            .cloned()
+            .collect();
         if let (Op::List { selectors, .. }, "") = (&request.op, page.meta("continue")) {
-            let given = state.given.iter().filter(|(identity, _)| !state.written.contains_key(identity));
+            let given = state
+                .given
+                .iter()
+                .filter(|(identity, _)| !state.written.contains_key(identity));
             let written = state
                 .written
                 .iter()
-                .filter_map(|(identity, (_, pretended))| Some((identity, pretended.after.as_ref()?)));
+                .filter_map(|(identity, (_, pretended))| {
+                    Some((identity, pretended.after.as_ref()?))
+                });
             let selected = given.chain(written).filter(|(identity, object)| {
                 (&identity.group, &identity.kind) == (&target.group, &target.kind)
                     && (target.namespace.is_none() || identity.namespace == target.namespace)
                     && selector::matches(selectors.labels.as_deref().unwrap_or_default(), object)
-                    && selector::matches_fields(selectors.fields.as_deref().unwrap_or_default(), object)
+                    && selector::matches_fields(
+                        selectors.fields.as_deref().unwrap_or_default(),
+                        object,
+                    )
             });
             items.extend(selected.map(|(_, object)| object.clone()));
         }
@@ -173,20 +233,46 @@ impl Pretence {
         Ok(page)
     }
 
-    async fn write(&self, gate: &Gate, request: &Request, resource: Option<&Resource>) -> CallResult<Reply> {
+    async fn write(
+        &self,
+        gate: &Gate,
+        request: &Request,
+        resource: Option<&Resource>,
+    ) -> CallResult<Reply> {
         // A grant to create or delete includes no read.
         let before = self
             .current(gate, request, resource)
             .await
-            .or_else(|fault| if fault.is_rbac() { Ok(None) } else { Err(fault) })?;
-        let is_known = self.0.lock().written.contains_key(&request.target.identity());
+            .or_else(|fault| {
+                if fault.is_rbac() {
+                    Ok(None)
+                } else {
+                    Err(fault)
+                }
+            })?;
+        let is_known = self
+            .0
+            .lock()
+            .written
+            .contains_key(&request.target.identity());
         let judged = if is_known || gate.setup().endpoint.is_none() {
             None
         } else {
-            match gate.transmit(&Request { metadata_only: false, ..request.clone() }, resource).await {
+            match gate
+                .transmit(
+                    &Request {
+                        metadata_only: false,
+                        ..request.clone()
+                    },
+                    resource,
+                )
+                .await
+            {
                 Ok(reply) => Some(reply.object),
                 Err(Fault::Api(error))
-                    if error.is_rbac() || error.is_missing_namespace() || error.reason == reason::KIND_NOT_SERVED =>
+                    if error.is_rbac()
+                        || error.is_missing_namespace()
+                        || error.reason == reason::KIND_NOT_SERVED =>
                 {
                     None
                 }
@@ -196,24 +282,40 @@ impl Pretence {
         let checked = judged.is_some();
         let object = match judged.filter(|_| request.op.body().is_some()) {
             Some(object) => object,
-            None if checked && request.op.body().is_none() => before.clone().unwrap_or_else(|| json!({})),
+            None if checked && request.op.body().is_none() => {
+                before.clone().unwrap_or_else(|| json!({}))
+            }
             None => locally(request, before.as_ref())?,
         };
         let target = Target {
             name: Target::of(&object).name.or(request.target.name.clone()),
-            subresource: request.target.subresource.clone().filter(|_| request.target.is_scale()),
+            subresource: request
+                .target
+                .subresource
+                .clone()
+                .filter(|_| request.target.is_scale()),
             ..request.target.clone()
         };
         let (created, after) = (before.is_none(), request.op.body().map(|_| object.clone()));
 
         let mut state = self.0.lock();
-        state.bytes += if is_known { 0 } else { object.to_string().len() };
+        state.bytes += if is_known {
+            0
+        } else {
+            object.to_string().len()
+        };
         gate.limits().check(Limit::Memory, state.bytes)?;
         let turn = state.written.len();
-        let (_, entry) = state
-            .written
-            .entry(target.identity())
-            .or_insert((turn, Pretended { target, before, after: None, checked, by_host: false }));
+        let (_, entry) = state.written.entry(target.identity()).or_insert((
+            turn,
+            Pretended {
+                target,
+                before,
+                after: None,
+                checked,
+                by_host: false,
+            },
+        ));
         entry.checked &= checked || entry.after == after || after.is_none();
         (entry.after, entry.by_host) = (after, gate.actor != super::Actor::Plugin);
         Ok(Reply { created, object })
@@ -231,21 +333,39 @@ fn locally(request: &Request, before: Option<&Value>) -> CallResult<Value> {
         op => op.body()?["metadata"][key].as_str(),
     };
     if before.is_some_and(|before| {
-        ["uid", "resourceVersion"].into_iter().any(|key| expected(key).is_some_and(|value| value != before.meta(key)))
+        ["uid", "resourceVersion"]
+            .into_iter()
+            .any(|key| expected(key).is_some_and(|value| value != before.meta(key)))
     }) {
-        return Err(refusal(request, reason::CONFLICT, "the object has been modified"));
+        return Err(refusal(
+            request,
+            reason::CONFLICT,
+            "the object has been modified",
+        ));
     }
     let mut object = before.cloned().unwrap_or_default();
     match (&request.op, before) {
-        (Op::Create { .. }, Some(_)) => return Err(refusal(request, reason::ALREADY_EXISTS, "it already exists")),
-        (Op::Create { object: sent } | Op::Apply { object: sent, .. }, _) => overlay(&mut object, sent),
+        (Op::Create { .. }, Some(_)) => {
+            return Err(refusal(
+                request,
+                reason::ALREADY_EXISTS,
+                "it already exists",
+            ));
+        }
+        (Op::Create { object: sent } | Op::Apply { object: sent, .. }, _) => {
+            overlay(&mut object, sent)
+        }
         (_, None) => return Err(refusal(request, reason::NOT_FOUND, "not found")),
         (Op::Patch { patch }, _) => json_patch::merge(&mut object, patch),
         _ => {}
     }
     if before.is_none() {
         if request.target.name.is_none() {
-            let name = format!("{}{}", object.meta("generateName"), &digest::hex(object.to_string())[..5]);
+            let name = format!(
+                "{}{}",
+                object.meta("generateName"),
+                &digest::hex(object.to_string())[..5]
+            );
             object.set_meta("name", name);
         }
         object.take_meta("resourceVersion");
@@ -259,7 +379,8 @@ fn locally(request: &Request, before: Option<&Value>) -> CallResult<Value> {
 fn overlay(stored: &mut Value, sent: &Value) {
     match (stored, sent) {
         (Value::Object(stored), Value::Object(sent)) => {
-            sent.iter().for_each(|(key, value)| overlay(stored.entry(key).or_insert(Value::Null), value));
+            sent.iter()
+                .for_each(|(key, value)| overlay(stored.entry(key).or_insert(Value::Null), value));
         }
         (stored, sent) if !json::contains(stored, sent) => *stored = sent.clone(),
         _ => {}
@@ -268,7 +389,10 @@ fn overlay(stored: &mut Value, sent: &Value) {
 
 fn stamp(object: &mut Value, identity: &Identity) {
     let hex = digest::hex(format!("{identity:?}"));
-    for (key, value) in [("uid", format!("00000000-0000-4000-8000-{}", &hex[..12])), ("resourceVersion", "2".into())] {
+    for (key, value) in [
+        ("uid", format!("00000000-0000-4000-8000-{}", &hex[..12])),
+        ("resourceVersion", "2".into()),
+    ] {
         if object.meta(key).is_empty() {
             object.set_meta(key, value);
         }

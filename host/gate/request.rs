@@ -89,7 +89,10 @@ pub(crate) struct Identity {
 
 impl Selectors {
     pub fn labels(selector: &str) -> Self {
-        Self { labels: Some(selector.into()), fields: None }
+        Self {
+            labels: Some(selector.into()),
+            fields: None,
+        }
     }
 }
 
@@ -104,14 +107,28 @@ impl Target {
     }
 
     pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.into()), ..self }
+        Self {
+            name: Some(name.into()),
+            ..self
+        }
     }
 
     /// What an object says that it is. The path comes from here alone, so it cannot differ from the body.
     pub fn of(object: &Value) -> Self {
-        let text = |key| object["metadata"][key].as_str().filter(|text| !text.is_empty());
-        let kind = Self::kind(object.text("apiVersion"), object.text("kind"), text("namespace"));
-        Self { name: text("name").map(Into::into), ..kind }
+        let text = |key| {
+            object["metadata"][key]
+                .as_str()
+                .filter(|text| !text.is_empty())
+        };
+        let kind = Self::kind(
+            object.text("apiVersion"),
+            object.text("kind"),
+            text("namespace"),
+        );
+        Self {
+            name: text("name").map(Into::into),
+            ..kind
+        }
     }
 
     pub fn group(&self) -> &str {
@@ -128,16 +145,42 @@ impl Target {
 
     /// An action on this object, once the gate has settled its namespace.
     pub fn access(&self, action: Action) -> Access<'_> {
-        let place = self.namespace.as_deref().map_or(Place::Cluster, Place::Namespace);
-        let (name, subresource) = (self.name.as_deref().map_or(Extent::Any, Extent::One), self.subresource.as_deref());
-        Access { action, group: self.group(), kind: &self.kind, plural: None, subresource, place, name }
+        let place = self
+            .namespace
+            .as_deref()
+            .map_or(Place::Cluster, Place::Namespace);
+        let (name, subresource) = (
+            self.name.as_deref().map_or(Extent::Any, Extent::One),
+            self.subresource.as_deref(),
+        );
+        Access {
+            action,
+            group: self.group(),
+            kind: &self.kind,
+            plural: None,
+            subresource,
+            place,
+            name,
+        }
     }
 
     pub fn identity(&self) -> Identity {
-        let (namespace, name) = (self.namespace.clone(), self.name.clone().unwrap_or_default());
+        let (namespace, name) = (
+            self.namespace.clone(),
+            self.name.clone().unwrap_or_default(),
+        );
         // A Scale is an object of its own, and a grant for it shows nothing else of its parent.
-        let kind = if self.is_scale() { format!("{}/scale", self.kind) } else { self.kind.clone() };
-        Identity { group: self.group().into(), kind, namespace, name }
+        let kind = if self.is_scale() {
+            format!("{}/scale", self.kind)
+        } else {
+            self.kind.clone()
+        };
+        Identity {
+            group: self.group().into(),
+            kind,
+            namespace,
+            name,
+        }
     }
 }
 
@@ -158,9 +201,9 @@ impl Op {
 
     pub fn body(&self) -> Option<&Value> {
         match self {
-            Self::Create { object: body } | Self::Apply { object: body, .. } | Self::Patch { patch: body } => {
-                Some(body)
-            }
+            Self::Create { object: body }
+            | Self::Apply { object: body, .. }
+            | Self::Patch { patch: body } => Some(body),
             _ => None,
         }
     }
@@ -173,8 +216,13 @@ impl Op {
     /// The same operation, for a message. A body may be large.
     pub fn without_body(&self) -> Self {
         match self {
-            Self::Create { .. } => Self::Create { object: Value::Null },
-            Self::Apply { force, .. } => Self::Apply { object: Value::Null, force: *force },
+            Self::Create { .. } => Self::Create {
+                object: Value::Null,
+            },
+            Self::Apply { force, .. } => Self::Apply {
+                object: Value::Null,
+                force: *force,
+            },
             Self::Patch { .. } => Self::Patch { patch: Value::Null },
             other => other.clone(),
         }
@@ -186,18 +234,32 @@ impl Op {
 
     /// The first page of a list.
     pub fn list(selectors: Selectors, limit: u32) -> Self {
-        Self::List { selectors, limit, from: None }
+        Self::List {
+            selectors,
+            limit,
+            from: None,
+        }
     }
 
     /// Deletes only the object with this UID.
     pub fn delete(uid: &str) -> Self {
-        Self::Delete { uid: Some(uid.into()), propagation: "Background" }
+        Self::Delete {
+            uid: Some(uid.into()),
+            propagation: "Background",
+        }
     }
 }
 
 impl Request {
     pub fn new(op: Op, target: Target) -> Self {
-        Self { op, target, action: None, part_of: None, metadata_only: false, patience: Duration::ZERO }
+        Self {
+            op,
+            target,
+            action: None,
+            part_of: None,
+            metadata_only: false,
+            patience: Duration::ZERO,
+        }
     }
 
     pub fn apply(object: Value, force: bool) -> Self {
@@ -211,16 +273,25 @@ impl Request {
     }
 
     pub fn metadata_only(self) -> Self {
-        Self { metadata_only: true, ..self }
+        Self {
+            metadata_only: true,
+            ..self
+        }
     }
 
     pub fn under(self, verb: SecretVerb) -> Self {
-        Self { action: Some(Action::Secret(verb)), ..self }
+        Self {
+            action: Some(Action::Secret(verb)),
+            ..self
+        }
     }
 
     /// A read of this request's object, under the same grant.
     pub fn read(&self) -> Self {
-        Self { action: Some(self.action()), ..Self::new(Op::Get, self.target.clone()) }
+        Self {
+            action: Some(self.action()),
+            ..Self::new(Op::Get, self.target.clone())
+        }
     }
 
     pub fn action(&self) -> Action {
@@ -257,7 +328,11 @@ impl fmt::Display for Request {
         match (&self.op, self.action) {
             (Op::Version, _) => f.write_str("read the server's version"),
             (Op::Discover | Op::DiscoverGroup, _) => {
-                write!(f, "look up the kind {} in {}", self.target.kind, self.target.api_version)
+                write!(
+                    f,
+                    "look up the kind {} in {}",
+                    self.target.kind, self.target.api_version
+                )
             }
             (_, Some(Action::Secret(verb @ (SecretVerb::Use | SecretVerb::Reveal)))) => {
                 write!(f, "{verb} {}", self.target)

@@ -35,11 +35,14 @@ impl futures::Stream for Watch {
         context: &mut std::task::Context<'_>,
     ) -> std::task::Poll<Option<Seen>> {
         let hides = self.hides_bookkeeping;
-        let is_hidden = |object: &Object| hides && object.key().1.starts_with(super::RESERVED_NAMES);
+        let is_hidden =
+            |object: &Object| hides && object.key().1.starts_with(super::RESERVED_NAMES);
         loop {
             let mut seen = std::task::ready!(self.seen.poll_recv(context));
             match &mut seen {
-                Some(Seen::Changed(object) | Seen::Deleted(object)) if is_hidden(object) => continue,
+                Some(Seen::Changed(object) | Seen::Deleted(object)) if is_hidden(object) => {
+                    continue;
+                }
                 Some(Seen::State(objects)) => objects.retain(|object| !is_hidden(object)),
                 _ => {}
             }
@@ -66,7 +69,12 @@ impl Gate {
                 let _ = out.send(Seen::Failed(fault)).await;
             }
         });
-        Ok(Watch { seen, hides_bookkeeping, meter: self.meter.clone(), _task: AbortOnDropHandle::new(task) })
+        Ok(Watch {
+            seen,
+            hides_bookkeeping,
+            meter: self.meter.clone(),
+            _task: AbortOnDropHandle::new(task),
+        })
     }
 
     async fn follow(&self, request: Request, out: &mpsc::Sender<Seen>) -> CallResult<()> {
@@ -83,7 +91,17 @@ impl Gate {
                 self.record(&request, Ok("ok"), Instant::now())?;
                 self.pace().await;
                 let cluster = self.cluster().await?;
-                match cluster.watch(&Cleared { gate: self, request: &request, resource: Some(resource) }, out).await {
+                match cluster
+                    .watch(
+                        &Cleared {
+                            gate: self,
+                            request: &request,
+                            resource: Some(resource),
+                        },
+                        out,
+                    )
+                    .await
+                {
                     Err(fault) if fault.is(reason::KIND_NOT_SERVED) => {
                         cluster.catalog.forget(&request.target.api_version)
                     }
@@ -105,8 +123,20 @@ impl Gate {
     /// What a watch would see first, pretended writes included.
     async fn snapshot(&self, request: Request) -> CallResult<Vec<Object>> {
         let (Op::Watch { selectors }, None) = (&request.op, &request.target.name) else {
-            return Ok(self.find(request.read()).await?.map(Object::new).into_iter().collect());
+            return Ok(self
+                .find(request.read())
+                .await?
+                .map(Object::new)
+                .into_iter()
+                .collect());
         };
-        self.list_all(Request { op: Op::list(selectors.clone(), 500), ..request.read() }, Object::new).await
+        self.list_all(
+            Request {
+                op: Op::list(selectors.clone(), 500),
+                ..request.read()
+            },
+            Object::new,
+        )
+        .await
     }
 }

@@ -29,8 +29,14 @@ pub struct Input {
 enum Part {
     Document(Value),
     Assignment(String),
-    File { path: String, bytes: Vec<u8> },
-    Secret { path: String, bytes: SecretSlice<u8> },
+    File {
+        path: String,
+        bytes: Vec<u8>,
+    },
+    Secret {
+        path: String,
+        bytes: SecretSlice<u8>,
+    },
 }
 
 /// Secret inputs by JSON pointer. `None` means "set, and unchanged".
@@ -64,19 +70,27 @@ impl Input {
 
     /// Adds the value of a field that the plugin's schema marks as secret.
     pub fn secret(self, path: impl Into<String>, bytes: Vec<u8>) -> Self {
-        self.with(Part::Secret { path: path.into(), bytes: bytes.into() })
+        self.with(Part::Secret {
+            path: path.into(),
+            bytes: bytes.into(),
+        })
     }
 
     pub(crate) fn document(self, bytes: &[u8]) -> Result<Self> {
         match yaml::parse(bytes)? {
             Value::Null => Ok(self),
             value @ Value::Object(_) => Ok(self.value(value)),
-            _ => Err(Error::usage("the input must be a mapping of keys to values")),
+            _ => Err(Error::usage(
+                "the input must be a mapping of keys to values",
+            )),
         }
     }
 
     pub(crate) fn file(self, path: &str, bytes: Vec<u8>) -> Self {
-        self.with(Part::File { path: path.into(), bytes })
+        self.with(Part::File {
+            path: path.into(),
+            bytes,
+        })
     }
 
     /// Puts an earlier input below all the parts.
@@ -110,7 +124,8 @@ impl Input {
                         supplied.insert(path.pointer(), SecretSlice::from(bytes.clone()));
                         path.put(&mut given, marker(&path.pointer()))?;
                     } else {
-                        let text = yaml::decode(bytes).map_err(|error| error.within(json::dotted(&path.pointer())))?;
+                        let text = yaml::decode(bytes)
+                            .map_err(|error| error.within(json::dotted(&path.pointer())))?;
                         path.put(&mut given, text.into())?;
                     }
                 }
@@ -132,15 +147,26 @@ impl Input {
         schema.each_secret(&mut given, "", &mut |pointer, value| {
             let secret = match std::mem::replace(value, marker(pointer)) {
                 Value::String(text) => Some(text.into_bytes().into()),
-                Value::Object(map) if map.len() == 1 && map.contains_key(MARKER) => supplied.remove(pointer),
-                _ => return Err(Error::usage(format!("input {} must be a string", json::dotted(pointer)))),
+                Value::Object(map) if map.len() == 1 && map.contains_key(MARKER) => {
+                    supplied.remove(pointer)
+                }
+                _ => {
+                    return Err(Error::usage(format!(
+                        "input {} must be a string",
+                        json::dotted(pointer)
+                    )));
+                }
             };
             secrets.insert(pointer.into(), secret);
             Ok(())
         })?;
         let mut full = given.clone();
         schema.fill_defaults(&mut full, &mut { MOST_DEFAULT_BYTES })?;
-        Ok(Prepared { full, given, secrets })
+        Ok(Prepared {
+            full,
+            given,
+            secrets,
+        })
     }
 }
 
@@ -158,7 +184,8 @@ fn marker(pointer: &str) -> Value {
 fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
-            over.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+            over.into_iter()
+                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
         }
         (base, over) => *base = over,
     }
@@ -166,10 +193,17 @@ fn merge(base: &mut Value, over: Value) {
 
 /// The paths that `before` sets and `now` does not.
 pub(crate) fn dropped_paths(before: &Value, now: &Value) -> Vec<String> {
-    let fields = before.as_object().into_iter().flatten().filter(|(key, _)| *key != MARKER);
+    let fields = before
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != MARKER);
     let dropped = fields.flat_map(|(key, value)| match now.get(key) {
         None => vec![key.clone()],
-        Some(now) => dropped_paths(value, now).into_iter().map(|path| format!("{key}.{path}")).collect(),
+        Some(now) => dropped_paths(value, now)
+            .into_iter()
+            .map(|path| format!("{key}.{path}"))
+            .collect(),
     });
     dropped.collect()
 }

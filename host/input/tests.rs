@@ -17,26 +17,55 @@ fn prepare(input: Input) -> Result<Prepared> {
 
 #[test]
 fn set_follows_the_schemas_type() {
-    let sets = ["channel=4.10", "size=7", "tags=1,true", "tags[2]=x=y", r"free.a\.b=4.10", "free.n=2", "free.o={k: v}"];
+    let sets = [
+        "channel=4.10",
+        "size=7",
+        "tags=1,true",
+        "tags[2]=x=y",
+        r"free.a\.b=4.10",
+        "free.n=2",
+        "free.o={k: v}",
+    ];
     let prepared = prepare(sets.into_iter().fold(Input::new(), Input::set)).unwrap();
     let free = json!({"a.b": "4.10", "n": 2, "o": {"k": "v"}});
-    assert_eq!(prepared.full, json!({"channel": "4.10", "size": 7, "tags": ["1", "true", "x=y"], "free": free}));
+    assert_eq!(
+        prepared.full,
+        json!({"channel": "4.10", "size": 7, "tags": ["1", "true", "x=y"], "free": free})
+    );
 }
 
 #[test]
 fn later_parts_win_and_only_declared_fields_are_recorded() {
     let first = json!({"channel": "a", "open": {"known": true, "other": 1}, "size": 1});
-    let prepared = prepare(Input::new().value(first).value(json!({"channel": "b", "size": null}))).unwrap();
-    assert_eq!(prepared.full, json!({"channel": "b", "open": {"known": true, "other": 1}, "size": 3}));
-    assert_eq!(prepared.given, json!({"channel": "b", "open": {"known": true}}));
+    let prepared = prepare(
+        Input::new()
+            .value(first)
+            .value(json!({"channel": "b", "size": null})),
+    )
+    .unwrap();
+    assert_eq!(
+        prepared.full,
+        json!({"channel": "b", "open": {"known": true, "other": 1}, "size": 3})
+    );
+    assert_eq!(
+        prepared.given,
+        json!({"channel": "b", "open": {"known": true}})
+    );
 }
 
 #[test]
 fn defaults_inside_defaults_cannot_exhaust_memory() {
-    let nest = |inner, _| json!({"properties": {"a": {"default": vec![json!({}); 100], "items": inner}}});
+    let nest =
+        |inner, _| json!({"properties": {"a": {"default": vec![json!({}); 100], "items": inner}}});
     let fill = |levels| Input::new().merge(Schema(&(0..levels).fold(json!({}), nest)));
     assert_eq!(fill(2).unwrap().full["a"][99]["a"][99], json!({}));
-    assert!(fill(5).err().unwrap().message().contains("defaults make the input too large"));
+    assert!(
+        fill(5)
+            .err()
+            .unwrap()
+            .message()
+            .contains("defaults make the input too large")
+    );
 }
 
 #[test]
@@ -49,7 +78,10 @@ fn a_secret_becomes_a_marker_however_it_is_given() {
     for input in given {
         let prepared = prepare(input).unwrap();
         assert_eq!(prepared.full["token"], json!({"$secret": "/token"}));
-        assert_eq!(prepared.secrets["/token"].as_ref().unwrap().expose_secret(), b"12");
+        assert_eq!(
+            prepared.secrets["/token"].as_ref().unwrap().expose_secret(),
+            b"12"
+        );
     }
     let unchanged = prepare(Input::new().value(json!({"token": {"$secret": "/token"}}))).unwrap();
     assert!(unchanged.secrets["/token"].is_none());
@@ -59,12 +91,24 @@ fn a_secret_becomes_a_marker_however_it_is_given() {
 #[test]
 fn errors_name_the_field_and_never_the_value() {
     for (set, expected) in [
-        ("chanel=CANARY", r#"unknown input "chanel"; did you mean "channel"?"#),
-        ("size=CANARY", "input size must be of type integer, not string"),
+        (
+            "chanel=CANARY",
+            r#"unknown input "chanel"; did you mean "channel"?"#,
+        ),
+        (
+            "size=CANARY",
+            "input size must be of type integer, not string",
+        ),
         ("token.x=CANARY", "input token must be a string"),
-        ("tags[3]=CANARY", "cannot set tags.3: that would leave a gap in the list"),
+        (
+            "tags[3]=CANARY",
+            "cannot set tags.3: that would leave a gap in the list",
+        ),
     ] {
-        assert_eq!(prepare(Input::new().set(set)).err().unwrap().to_string(), expected);
+        assert_eq!(
+            prepare(Input::new().set(set)).err().unwrap().to_string(),
+            expected
+        );
     }
 }
 
@@ -72,14 +116,18 @@ fn errors_name_the_field_and_never_the_value() {
 fn mangled(valid: &'static str) -> impl Strategy<Value = Vec<u8>> {
     let edits = proptest::collection::vec((0..valid.len(), any::<u8>()), 1..4).prop_map(|edits| {
         let mut bytes = valid.as_bytes().to_vec();
-        edits.into_iter().for_each(|(index, byte)| bytes[index] = byte);
+        edits
+            .into_iter()
+            .for_each(|(index, byte)| bytes[index] = byte);
         bytes
     });
     prop_oneof![proptest::collection::vec(any::<u8>(), 0..64), edits]
 }
 
 fn is_usage_error_or_ok<T>(result: Result<T>) -> bool {
-    result.err().is_none_or(|error| error.kind() == crate::ErrorKind::Usage && !error.message().is_empty())
+    result
+        .err()
+        .is_none_or(|error| error.kind() == crate::ErrorKind::Usage && !error.message().is_empty())
 }
 
 proptest! {

@@ -28,31 +28,47 @@ impl Consent {
         match self.clone() {
             Self::Withheld => false,
             Self::Given => true,
-            Self::Ask(prompt) => tokio::task::spawn_blocking(move || prompt(&question)).await.unwrap_or(false),
+            Self::Ask(prompt) => tokio::task::spawn_blocking(move || prompt(&question))
+                .await
+                .unwrap_or(false),
         }
     }
 
     pub async fn admit(&self, plugin: &Plugin, grants: &Grants, namespace: &str) -> Result<()> {
         let (name, asked) = (plugin.name(), &grants.asked);
-        let rules_to_add = |missing: &Rules| yaml::write(&json!({"allow": missing})).trim_end().to_owned();
+        let rules_to_add = |missing: &Rules| {
+            yaml::write(&json!({"allow": missing}))
+                .trim_end()
+                .to_owned()
+        };
         if let Some(policy) = &grants.policy {
             let missing = asked.beyond(&policy.allow, &policy.deny);
             // With --trust the run starts, and the gate holds each call to the policy. No call shows the manager.
-            if missing.is_empty() || (matches!(self, Self::Given) && missing.field_managers.is_empty()) {
+            if missing.is_empty()
+                || (matches!(self, Self::Given) && missing.field_managers.is_empty())
+            {
                 return Ok(());
             }
             let denied = missing.beyond(&missing, &policy.deny);
             let error = Error::denied(format!("{name} asks for more than the policy allows"));
             return Err(match denied.is_empty() {
-                true => error.hint("to allow it, add this to the policy:").hint(rules_to_add(&missing)),
-                false => error.hint("the policy denies:").hint(describe::text(&denied)),
+                true => error
+                    .hint("to allow it, add this to the policy:")
+                    .hint(rules_to_add(&missing)),
+                false => error
+                    .hint("the policy denies:")
+                    .hint(describe::text(&denied)),
             });
         }
         let missing = asked.beyond(&harmless(namespace), &Rules::default());
         if plugin.is_bundled() || missing.is_empty() {
             return Ok(());
         }
-        let request = format!("{name} ({}) asks to:\n{}", plugin.digest(), describe::text(asked));
+        let request = format!(
+            "{name} ({}) asks to:\n{}",
+            plugin.digest(),
+            describe::text(asked)
+        );
         if self.obtain(format!("{request}\nRun it?")).await {
             return Ok(());
         }

@@ -40,11 +40,15 @@ pub(crate) enum Extent<'a> {
 }
 
 pub(crate) fn fits(pattern: &str, text: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == text, |prefix| text.starts_with(prefix))
+    pattern
+        .strip_suffix('*')
+        .map_or(pattern == text, |prefix| text.starts_with(prefix))
 }
 
 fn listed(patterns: &Option<Vec<String>>, text: &str) -> bool {
-    patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| fits(pattern, text)))
+    patterns
+        .as_ref()
+        .is_none_or(|patterns| patterns.iter().any(|pattern| fits(pattern, text)))
 }
 
 /// `*` alone, or no list.
@@ -64,7 +68,12 @@ impl Access<'_> {
             Place::Namespace(namespace) => listed(namespaces, namespace),
             Place::AllNamespaces => unbounded(namespaces),
         };
-        place && if let Extent::One(name) = self.name { listed(names, name) } else { unbounded(names) }
+        place
+            && if let Extent::One(name) = self.name {
+                listed(names, name)
+            } else {
+                unbounded(names)
+            }
     }
 
     /// Something that the call could touch lies inside the lists.
@@ -77,14 +86,21 @@ impl Access<'_> {
             (Place::Cluster, Extent::One(name)) if is_namespace => listed(namespaces, name),
             (Place::Cluster, _) => is_namespace || namespaces.is_none(),
         };
-        place && if let Extent::One(name) = self.name { listed(names, name) } else { true }
+        place
+            && if let Extent::One(name) = self.name {
+                listed(names, name)
+            } else {
+                true
+            }
     }
 
     /// The verbs of which one must be granted.
     fn kube_grants(&self) -> Vec<KubeVerb> {
         use KubeVerb::*;
         match self.action {
-            Action::Kube(verb @ (Get | Watch)) if self.name != Extent::Any && self.subresource.is_none() => {
+            Action::Kube(verb @ (Get | Watch))
+                if self.name != Extent::Any && self.subresource.is_none() =>
+            {
                 vec![verb, Apply]
             }
             Action::Kube(verb) => vec![verb],
@@ -133,7 +149,9 @@ impl KubeRule {
     }
 
     fn has_any(&self, verbs: &[KubeVerb]) -> bool {
-        verbs.iter().any(|verb| self.verbs.contains(verb) || self.verbs.contains(&KubeVerb::All))
+        verbs
+            .iter()
+            .any(|verb| self.verbs.contains(verb) || self.verbs.contains(&KubeVerb::All))
     }
 
     fn is_on(&self, subresource: Option<&str>) -> bool {
@@ -143,7 +161,11 @@ impl KubeRule {
     pub fn allows(&self, access: &Access<'_>) -> bool {
         !access.is_secret()
             && self.is_about(access.group, access.kind)
-            && self.plural.as_deref().zip(access.plural).is_none_or(|(ours, theirs)| ours == theirs)
+            && self
+                .plural
+                .as_deref()
+                .zip(access.plural)
+                .is_none_or(|(ours, theirs)| ours == theirs)
             && self.is_on(access.subresource)
             && self.has_any(&access.kube_grants())
             && access.within(&self.namespaces, &self.names)
@@ -162,7 +184,9 @@ impl KubeRule {
 
 impl SecretRule {
     fn has_any(&self, verbs: &[SecretVerb]) -> bool {
-        verbs.iter().any(|verb| self.verbs.contains(verb) || self.verbs.contains(&SecretVerb::All))
+        verbs
+            .iter()
+            .any(|verb| self.verbs.contains(verb) || self.verbs.contains(&SecretVerb::All))
     }
 
     fn is_about_input(&self, access: &Access<'_>) -> bool {
@@ -172,7 +196,10 @@ impl SecretRule {
     pub fn allows(&self, access: &Access<'_>) -> bool {
         match self.inputs {
             Some(_) => self.is_about_input(access),
-            None => self.has_any(&access.secret_grants()) && access.within(&self.namespaces, &self.names),
+            None => {
+                self.has_any(&access.secret_grants())
+                    && access.within(&self.namespaces, &self.names)
+            }
         }
     }
 
@@ -181,13 +208,17 @@ impl SecretRule {
             let placeless = self.namespaces.is_none() && self.names.is_none();
             return placeless && self.has_any(&[SecretVerb::Reveal]) && self.is_about_input(access);
         }
-        self.inputs.is_none() && self.has_any(&access.secret_effects()) && access.touches(&self.namespaces, &self.names)
+        self.inputs.is_none()
+            && self.has_any(&access.secret_effects())
+            && access.touches(&self.namespaces, &self.names)
     }
 }
 
 /// Each entry of a list by itself, or the absent list.
 fn singly(entries: &Option<Vec<String>>) -> Vec<Option<&str>> {
-    entries.as_ref().map_or(vec![None], |entries| entries.iter().map(|entry| Some(entry.as_str())).collect())
+    entries.as_ref().map_or(vec![None], |entries| {
+        entries.iter().map(|entry| Some(entry.as_str())).collect()
+    })
 }
 
 /// Whether `check` holds for each namespace and name of a rule. A pattern is checked as if it were a name, which
@@ -198,32 +229,46 @@ fn everywhere(
     names: &Option<Vec<String>>,
     check: &dyn Fn(&Access<'_>) -> bool,
 ) -> bool {
-    let anywhere = if sample.is_secret() { Place::AllNamespaces } else { Place::Cluster };
+    let anywhere = if sample.is_secret() {
+        Place::AllNamespaces
+    } else {
+        Place::Cluster
+    };
     singly(namespaces).into_iter().all(|namespace| {
         singly(names).into_iter().all(|name| {
-            let name = name.filter(|name| *name != "*").map_or(Extent::Any, Extent::One);
-            check(&Access { place: namespace.map_or(anywhere, Place::Namespace), name, ..sample })
+            let name = name
+                .filter(|name| *name != "*")
+                .map_or(Extent::Any, Extent::One);
+            check(&Access {
+                place: namespace.map_or(anywhere, Place::Namespace),
+                name,
+                ..sample
+            })
         })
     })
 }
 
 impl Rules {
     pub fn allows(&self, access: &Access<'_>) -> bool {
-        self.kube.iter().any(|rule| rule.allows(access)) || self.secret.iter().any(|rule| rule.allows(access))
+        self.kube.iter().any(|rule| rule.allows(access))
+            || self.secret.iter().any(|rule| rule.allows(access))
     }
 
     pub fn forbids(&self, access: &Access<'_>) -> bool {
-        self.kube.iter().any(|rule| rule.forbids(access)) || self.secret.iter().any(|rule| rule.forbids(access))
+        self.kube.iter().any(|rule| rule.forbids(access))
+            || self.secret.iter().any(|rule| rule.forbids(access))
     }
 
     /// The part of these rules that `allow` does not cover, or that `deny` rules out wholly.
     pub fn beyond(&self, allow: &Self, deny: &Self) -> Self {
         let check = |access: &Access<'_>| {
             let denied =
-                deny.kube.iter().any(|rule| rule.forbids(access) && access.within(&rule.namespaces, &rule.names))
-                    || deny.secret.iter().any(|rule| {
-                        rule.forbids(access) && (rule.inputs.is_some() || access.within(&rule.namespaces, &rule.names))
-                    });
+                deny.kube.iter().any(|rule| {
+                    rule.forbids(access) && access.within(&rule.namespaces, &rule.names)
+                }) || deny.secret.iter().any(|rule| {
+                    rule.forbids(access)
+                        && (rule.inputs.is_some() || access.within(&rule.namespaces, &rule.names))
+                });
             allow.allows(access) && !denied
         };
         let secret = Access {
@@ -245,30 +290,60 @@ impl Rules {
             };
             let mut verbs = rule.each_verb();
             verbs.retain(|verb| {
-                !everywhere(Access { action: Action::Kube(*verb), ..sample }, &rule.namespaces, &rule.names, &check)
+                !everywhere(
+                    Access {
+                        action: Action::Kube(*verb),
+                        ..sample
+                    },
+                    &rule.namespaces,
+                    &rule.names,
+                    &check,
+                )
             });
-            (!verbs.is_empty()).then(|| KubeRule { verbs, ..rule.clone() })
+            (!verbs.is_empty()).then(|| KubeRule {
+                verbs,
+                ..rule.clone()
+            })
         });
         let secrets = self.secret.iter().filter_map(|rule| {
             let mut verbs = rule.each_verb();
             verbs.retain(|verb| match &rule.inputs {
-                Some(inputs) => !inputs.iter().all(|input| check(&Access { name: Extent::One(input), ..secret })),
+                Some(inputs) => !inputs.iter().all(|input| {
+                    check(&Access {
+                        name: Extent::One(input),
+                        ..secret
+                    })
+                }),
                 None => !everywhere(
-                    Access { action: Action::Secret(*verb), ..secret },
+                    Access {
+                        action: Action::Secret(*verb),
+                        ..secret
+                    },
                     &rule.namespaces,
                     &rule.names,
                     &check,
                 ),
             });
-            (!verbs.is_empty()).then(|| SecretRule { verbs, ..rule.clone() })
+            (!verbs.is_empty()).then(|| SecretRule {
+                verbs,
+                ..rule.clone()
+            })
         });
-        let managers =
-            self.field_managers.iter().filter(|manager| !allow.has_manager(manager) || deny.has_manager(manager));
-        Self { kube: kube.collect(), secret: secrets.collect(), field_managers: managers.cloned().collect() }
+        let managers = self
+            .field_managers
+            .iter()
+            .filter(|manager| !allow.has_manager(manager) || deny.has_manager(manager));
+        Self {
+            kube: kube.collect(),
+            secret: secrets.collect(),
+            field_managers: managers.cloned().collect(),
+        }
     }
 
     pub fn has_manager(&self, manager: &str) -> bool {
-        self.field_managers.iter().any(|pattern| fits(pattern, manager))
+        self.field_managers
+            .iter()
+            .any(|pattern| fits(pattern, manager))
     }
 }
 

@@ -7,7 +7,11 @@ use proptest::{collection::vec, option, prelude::*, sample::select};
 use super::*;
 use KubeVerb::*;
 
-const KINDS: [(&str, &str); 3] = [("", "ConfigMap"), ("apps", "Deployment"), ("apps", "StatefulSet")];
+const KINDS: [(&str, &str); 3] = [
+    ("", "ConfigMap"),
+    ("apps", "Deployment"),
+    ("apps", "StatefulSet"),
+];
 /// The last two stand for all the names that no rule spells out.
 const NAMES: [&str; 5] = ["a", "a-1", "b", "a-other", "other"];
 const VERBS: [KubeVerb; 7] = [Get, List, Watch, Create, Apply, Patch, Delete];
@@ -15,7 +19,9 @@ const VERBS: [KubeVerb; 7] = [Get, List, Watch, Create, Apply, Patch, Delete];
 type Object = (&'static str, Option<&'static str>, &'static str);
 
 fn spelled(patterns: &Option<Vec<String>>) -> Vec<&'static str> {
-    let Some(patterns) = patterns else { return NAMES.to_vec() };
+    let Some(patterns) = patterns else {
+        return NAMES.to_vec();
+    };
     let one = |pattern: &String| match pattern.as_str() {
         "*" => NAMES.to_vec(),
         "a-*" => vec!["a-1", "a-other"],
@@ -33,9 +39,11 @@ fn objects_of(rule: &KubeRule, verb: KubeVerb) -> BTreeSet<Object> {
             && ["*", kind].contains(&&*rule.kind)
             && rule.each_verb().contains(&verb)
         {
-            objects.extend(
-                places.iter().flat_map(|place| spelled(&rule.names).into_iter().map(|name| (kind, *place, name))),
-            );
+            objects.extend(places.iter().flat_map(|place| {
+                spelled(&rule.names)
+                    .into_iter()
+                    .map(|name| (kind, *place, name))
+            }));
         }
     }
     objects
@@ -47,38 +55,63 @@ fn touched(access: &Access<'static>) -> BTreeSet<Object> {
         Place::Namespace(namespace) => vec![Some(namespace)],
         Place::AllNamespaces => NAMES.map(Some).to_vec(),
     };
-    let names = if let Extent::One(name) = access.name { vec![name] } else { NAMES.to_vec() };
-    places.iter().flat_map(|place| names.iter().map(|name| (access.kind, *place, *name))).collect()
+    let names = if let Extent::One(name) = access.name {
+        vec![name]
+    } else {
+        NAMES.to_vec()
+    };
+    places
+        .iter()
+        .flat_map(|place| names.iter().map(|name| (access.kind, *place, *name)))
+        .collect()
 }
 
 fn rules() -> impl Strategy<Value = Rules> {
-    let patterns = || option::of(vec(select(vec!["a", "a-1", "b", "a-*", "*"]).prop_map(String::from), 1..3));
+    let patterns = || {
+        option::of(vec(
+            select(vec!["a", "a-1", "b", "a-*", "*"]).prop_map(String::from),
+            1..3,
+        ))
+    };
     let verbs = vec(select([&VERBS[..], &[All]].concat()), 1..4);
     let kinds = select([&KINDS[..], &[("*", "*"), ("apps", "*")]].concat());
-    let rule = (verbs, kinds, patterns(), patterns()).prop_map(|(verbs, (group, kind), namespaces, names)| KubeRule {
-        verbs,
-        group: group.into(),
-        kind: kind.into(),
-        plural: None,
-        subresource: None,
-        namespaces,
-        names,
-    });
-    vec(rule, 0..4).prop_map(|kube| Rules { kube, ..Rules::default() })
+    let rule = (verbs, kinds, patterns(), patterns()).prop_map(
+        |(verbs, (group, kind), namespaces, names)| KubeRule {
+            verbs,
+            group: group.into(),
+            kind: kind.into(),
+            plural: None,
+            subresource: None,
+            namespaces,
+            names,
+        },
+    );
+    vec(rule, 0..4).prop_map(|kube| Rules {
+        kube,
+        ..Rules::default()
+    })
 }
 
 fn accesses() -> impl Strategy<Value = Access<'static>> {
-    let places = select([&NAMES.map(Place::Namespace)[..], &[Place::Cluster, Place::AllNamespaces]].concat());
+    let places = select(
+        [
+            &NAMES.map(Place::Namespace)[..],
+            &[Place::Cluster, Place::AllNamespaces],
+        ]
+        .concat(),
+    );
     let names = select([&NAMES.map(Extent::One)[..], &[Extent::Any]].concat());
-    (select(&VERBS[..]), select(&KINDS[..]), places, names).prop_map(|(verb, (group, kind), place, name)| Access {
-        action: Action::Kube(verb),
-        group,
-        kind,
-        plural: None,
-        subresource: None,
-        place,
-        name,
-    })
+    (select(&VERBS[..]), select(&KINDS[..]), places, names).prop_map(
+        |(verb, (group, kind), place, name)| Access {
+            action: Action::Kube(verb),
+            group,
+            kind,
+            plural: None,
+            subresource: None,
+            place,
+            name,
+        },
+    )
 }
 
 proptest! {

@@ -34,7 +34,11 @@ impl PolicyRules {
         if self.deny.forbids(access) {
             return Err("the policy denies it");
         }
-        if self.allow.allows(access) { Ok(()) } else { Err("the policy does not allow it") }
+        if self.allow.allows(access) {
+            Ok(())
+        } else {
+            Err("the policy does not allow it")
+        }
     }
 }
 
@@ -44,9 +48,15 @@ impl Grants {
         if !self.asked.allows(access) {
             return Err("its manifest does not ask for this; see `host inspect`");
         }
-        if self.recorded.as_ref().is_some_and(|recorded| !recorded.allows(access)) {
+        if self
+            .recorded
+            .as_ref()
+            .is_some_and(|recorded| !recorded.allows(access))
+        {
             return Err("the release was not granted this when it last ran");
         }
-        self.policy.as_ref().map_or(Ok(()), |policy| policy.check(access))
+        self.policy
+            .as_ref()
+            .map_or(Ok(()), |policy| policy.check(access))
     }
 }

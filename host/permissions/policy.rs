@@ -65,15 +65,31 @@ impl Policy {
     /// If the document is malformed, has an unknown key, or is of a newer format.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let document: Document = yaml::versioned(yaml::parse(bytes)?, "policy", FORMAT)?;
-        document.allow.validate().map_err(|error| error.within("allow"))?;
-        document.deny.validate().map_err(|error| error.within("deny"))?;
-        if let Some(bad) = document.digests.iter().flatten().find(|entry| digest::hex_part(entry).is_none()) {
-            return Err(Error::usage(format!("digests: {bad:?} is not `sha256:` and 64 hex digits")));
+        document
+            .allow
+            .validate()
+            .map_err(|error| error.within("allow"))?;
+        document
+            .deny
+            .validate()
+            .map_err(|error| error.within("deny"))?;
+        if let Some(bad) = document
+            .digests
+            .iter()
+            .flatten()
+            .find(|entry| digest::hex_part(entry).is_none())
+        {
+            return Err(Error::usage(format!(
+                "digests: {bad:?} is not `sha256:` and 64 hex digits"
+            )));
         }
         for key in &document.keys {
             crate::registry::PublicKey::parse(key).map_err(|error| error.within("keys"))?;
         }
-        Ok(Self { limits: Limits::from_document(&document.limits)?, document })
+        Ok(Self {
+            limits: Limits::from_document(&document.limits)?,
+            document,
+        })
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self> {
@@ -82,8 +98,16 @@ impl Policy {
 
     /// The document that allows this plugin and nothing else.
     pub(crate) fn exactly(plugin: &Plugin) -> impl Serialize {
-        let (digests, allow) = (Some(vec![plugin.digest().into()]), plugin.manifest().permissions.clone());
-        Document { format_version: FORMAT, digests, allow, ..Document::default() }
+        let (digests, allow) = (
+            Some(vec![plugin.digest().into()]),
+            plugin.manifest().permissions.clone(),
+        );
+        Document {
+            format_version: FORMAT,
+            digests,
+            allow,
+            ..Document::default()
+        }
     }
 
     pub(crate) fn schema() -> Value {
@@ -100,19 +124,39 @@ impl Policy {
 
     /// Refuses a plugin that is not pinned or not signed as the policy demands.
     pub(crate) fn admit(&self, plugin: &Plugin) -> Result<()> {
-        if self.document.digests.as_ref().is_some_and(|digests| !digests.iter().any(|entry| entry == plugin.digest())) {
-            return Err(Error::denied(format!("the policy does not list this build of {}", plugin.name()))
-                .hint(format!("to allow it, add {} to its digests", plugin.digest())));
+        if self
+            .document
+            .digests
+            .as_ref()
+            .is_some_and(|digests| !digests.iter().any(|entry| entry == plugin.digest()))
+        {
+            return Err(Error::denied(format!(
+                "the policy does not list this build of {}",
+                plugin.name()
+            ))
+            .hint(format!(
+                "to allow it, add {} to its digests",
+                plugin.digest()
+            )));
         }
-        if !self.keys().is_empty() && !plugin.is_bundled() && !self.keys().iter().any(|key| plugin.is_signed_by(key)) {
-            return Err(Error::denied(format!("{} is not signed by any of the policy's keys", plugin.name()))
-                .hint("only a plugin from a registry (oci://) can carry a signature"));
+        if !self.keys().is_empty()
+            && !plugin.is_bundled()
+            && !self.keys().iter().any(|key| plugin.is_signed_by(key))
+        {
+            return Err(Error::denied(format!(
+                "{} is not signed by any of the policy's keys",
+                plugin.name()
+            ))
+            .hint("only a plugin from a registry (oci://) can carry a signature"));
         }
         Ok(())
     }
 
     pub(crate) fn rules(&self, scope: &Scope<'_>) -> Result<PolicyRules> {
-        Ok(PolicyRules { allow: scope.substitute(&self.document.allow)?, deny: scope.substitute(&self.document.deny)? })
+        Ok(PolicyRules {
+            allow: scope.substitute(&self.document.allow)?,
+            deny: scope.substitute(&self.document.deny)?,
+        })
     }
 }
 
@@ -126,10 +170,22 @@ mod tests {
             ("allow: {}", "formatVersion"),
             ("formatVersion: 2\nfuture: 1", "upgrade the host"),
             ("formatVersion: 1\ndenny: {}", "denny"),
-            ("formatVersion: 1\ndeny: {kube: [{verbs: [get], kind: Pod, namespace: [a]}]}", "namespace"),
-            ("formatVersion: 1\ndeny: {kube: [{verbs: [get], kind: pods}]}", "not a kind"),
-            ("formatVersion: 1\ndeny: {kube: [{verbs: [get], kind: Secret}]}", "`secret` rules"),
-            ("formatVersion: 1\nlimits: {memroy: 1Mi}", "did you mean \"memory\""),
+            (
+                "formatVersion: 1\ndeny: {kube: [{verbs: [get], kind: Pod, namespace: [a]}]}",
+                "namespace",
+            ),
+            (
+                "formatVersion: 1\ndeny: {kube: [{verbs: [get], kind: pods}]}",
+                "not a kind",
+            ),
+            (
+                "formatVersion: 1\ndeny: {kube: [{verbs: [get], kind: Secret}]}",
+                "`secret` rules",
+            ),
+            (
+                "formatVersion: 1\nlimits: {memroy: 1Mi}",
+                "did you mean \"memory\"",
+            ),
             ("formatVersion: 1\ndigests: [abc]", "sha256"),
         ] {
             let message = Policy::parse(text.as_bytes()).unwrap_err().to_string();
@@ -139,7 +195,15 @@ mod tests {
 
     #[test]
     fn the_published_schema_is_the_one_that_the_host_reads_by() {
-        let published = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/policy.schema.json")).unwrap();
-        assert_eq!(yaml::parse(&published).unwrap(), Policy::schema(), "write it anew with `host schema policy`");
+        let published = std::fs::read(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/docs/policy.schema.json"
+        ))
+        .unwrap();
+        assert_eq!(
+            yaml::parse(&published).unwrap(),
+            Policy::schema(),
+            "write it anew with `host schema policy`"
+        );
     }
 }

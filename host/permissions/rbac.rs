@@ -22,7 +22,9 @@ const APPLY: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// RBAC has no patterns, so a list that holds one becomes "all".
 fn exact(entries: &Option<Vec<String>>) -> Option<Vec<String>> {
-    entries.clone().filter(|entries| !entries.iter().any(|entry| entry.ends_with('*')))
+    entries
+        .clone()
+        .filter(|entries| !entries.iter().any(|entry| entry.ends_with('*')))
 }
 
 impl Roles {
@@ -32,7 +34,9 @@ impl Roles {
             let plural = rule.plural.as_deref().unwrap_or("*");
             let resources = match rule.subresource.as_deref() {
                 None => vec![plural.into()],
-                Some("*") => ["", "/status", "/scale", "/finalizers"].map(|part| format!("{plural}{part}")).to_vec(),
+                Some("*") => ["", "/status", "/scale", "/finalizers"]
+                    .map(|part| format!("{plural}{part}"))
+                    .to_vec(),
                 Some(part) => vec![format!("{plural}/{part}")],
             };
             for verb in rule.each_verb() {
@@ -62,7 +66,13 @@ impl Roles {
                     SecretVerb::Delete => &["delete"],
                     SecretVerb::Reveal => continue,
                 };
-                roles.add(exact(&rule.namespaces), "", "secrets", exact(&rule.names), verbs);
+                roles.add(
+                    exact(&rule.namespaces),
+                    "",
+                    "secrets",
+                    exact(&rule.names),
+                    verbs,
+                );
                 if verb == SecretVerb::Create {
                     roles.add(exact(&rule.namespaces), "", "secrets", None, &["create"]);
                 }
@@ -79,14 +89,32 @@ impl Roles {
         names: Option<Vec<String>>,
         verbs: &[&'static str],
     ) {
-        for namespace in namespaces.map_or(vec![None], |namespaces| namespaces.into_iter().map(Some).collect()) {
-            let resource = Resource { group: group.into(), resource: resource.into(), names: names.clone() };
-            self.0.entry(namespace).or_default().entry(resource).or_default().extend(verbs);
+        for namespace in namespaces.map_or(vec![None], |namespaces| {
+            namespaces.into_iter().map(Some).collect()
+        }) {
+            let resource = Resource {
+                group: group.into(),
+                resource: resource.into(),
+                names: names.clone(),
+            };
+            self.0
+                .entry(namespace)
+                .or_default()
+                .entry(resource)
+                .or_default()
+                .extend(verbs);
         }
     }
 
     pub fn objects(&self, name: &str) -> Vec<Value> {
-        let rule = |(Resource { group, resource, names }, verbs): (&Resource, &BTreeSet<&str>)| {
+        let rule = |(
+            Resource {
+                group,
+                resource,
+                names,
+            },
+            verbs,
+        ): (&Resource, &BTreeSet<&str>)| {
             let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
             if let Some(names) = names {
                 rule["resourceNames"] = json!(names);

@@ -26,7 +26,9 @@ pub(crate) struct Rules {
     pub field_managers: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum KubeVerb {
     Get,
@@ -42,7 +44,9 @@ pub(crate) enum KubeVerb {
     All,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum SecretVerb {
     /// Read metadata, and wait.
@@ -122,11 +126,20 @@ impl KubeRule {
 
     pub fn writes(&self) -> bool {
         use KubeVerb::*;
-        self.each_verb().iter().any(|verb| matches!(verb, Create | Apply | Patch | Delete))
+        self.each_verb()
+            .iter()
+            .any(|verb| matches!(verb, Create | Apply | Patch | Delete))
     }
 
     fn validate(&self) -> Result<(), String> {
-        let Self { group, kind, plural, subresource, verbs, .. } = self;
+        let Self {
+            group,
+            kind,
+            plural,
+            subresource,
+            verbs,
+            ..
+        } = self;
         let subresource = subresource.as_deref();
         let fits_subresource = |verb: &KubeVerb| match (verb, subresource) {
             (KubeVerb::All, _) | (_, Some("*")) => true,
@@ -137,17 +150,31 @@ impl KubeRule {
         if verbs.is_empty() {
             return Err("it has no verbs".into());
         } else if !(group.is_empty() || group == "*" || names::is_dns_subdomain(group)) {
-            return Err(format!("{group:?} is not an API group; leave the version out"));
-        } else if kind != "*" && !(names::is_kind(kind) && kind.starts_with(|first: char| first.is_ascii_uppercase())) {
+            return Err(format!(
+                "{group:?} is not an API group; leave the version out"
+            ));
+        } else if kind != "*"
+            && !(names::is_kind(kind) && kind.starts_with(|first: char| first.is_ascii_uppercase()))
+        {
             return Err(format!("{kind:?} is not a kind such as ConfigMap"));
-        } else if plural.as_ref().is_some_and(|plural| kind == "*" || !names::is_dns_label(plural)) {
+        } else if plural
+            .as_ref()
+            .is_some_and(|plural| kind == "*" || !names::is_dns_label(plural))
+        {
             return Err("its plural must be in lower case, and go with one kind".into());
-        } else if (group.is_empty() || group == "*") && (kind == "Secret" || plural.as_deref() == Some("secrets")) {
+        } else if (group.is_empty() || group == "*")
+            && (kind == "Secret" || plural.as_deref() == Some("secrets"))
+        {
             return Err("Secrets are reachable only through `secret` rules".into());
-        } else if !matches!(subresource, None | Some("status" | "scale" | "finalizers" | "*")) {
+        } else if !matches!(
+            subresource,
+            None | Some("status" | "scale" | "finalizers" | "*")
+        ) {
             return Err("the subresource must be status, scale or finalizers".into());
         } else if !verbs.iter().all(fits_subresource) {
-            return Err("status and scale take get and patch; update goes with finalizers only".into());
+            return Err(
+                "status and scale take get and patch; update goes with finalizers only".into(),
+            );
         }
         template::validate(&self.namespaces, &self.names)
     }
@@ -156,7 +183,11 @@ impl KubeRule {
 impl SecretRule {
     pub fn each_verb(&self) -> Vec<SecretVerb> {
         use SecretVerb::*;
-        if self.verbs.contains(&All) { vec![Metadata, Use, Create, Apply, Delete, Reveal] } else { self.verbs.clone() }
+        if self.verbs.contains(&All) {
+            vec![Metadata, Use, Create, Apply, Delete, Reveal]
+        } else {
+            self.verbs.clone()
+        }
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -164,9 +195,13 @@ impl SecretRule {
             return Err("it has no verbs".into());
         }
         if self.inputs.is_some()
-            && (self.verbs != [SecretVerb::Reveal] || self.names.is_some() || self.namespaces.is_some())
+            && (self.verbs != [SecretVerb::Reveal]
+                || self.names.is_some()
+                || self.namespaces.is_some())
         {
-            return Err("a rule with inputs takes only the verb reveal, and no namespaces or names".into());
+            return Err(
+                "a rule with inputs takes only the verb reveal, and no namespaces or names".into(),
+            );
         }
         template::validate(&self.namespaces, &self.names)
     }
@@ -174,11 +209,24 @@ impl SecretRule {
 
 impl Rules {
     pub fn validate(&self) -> Result<()> {
-        let kube = self.kube.iter().map(KubeRule::validate).enumerate().map(|checked| ("kube", checked));
-        let secret = self.secret.iter().map(SecretRule::validate).enumerate().map(|checked| ("secret", checked));
-        kube.chain(secret).try_for_each(|(capability, (index, result))| {
-            result.map_err(|problem| Error::usage(format!("{capability} rule {}: {problem}", index + 1)))
-        })
+        let kube = self
+            .kube
+            .iter()
+            .map(KubeRule::validate)
+            .enumerate()
+            .map(|checked| ("kube", checked));
+        let secret = self
+            .secret
+            .iter()
+            .map(SecretRule::validate)
+            .enumerate()
+            .map(|checked| ("secret", checked));
+        kube.chain(secret)
+            .try_for_each(|(capability, (index, result))| {
+                result.map_err(|problem| {
+                    Error::usage(format!("{capability} rule {}: {problem}", index + 1))
+                })
+            })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -187,15 +235,22 @@ impl Rules {
 
     pub fn writes(&self) -> bool {
         use SecretVerb::*;
-        let writes_secret =
-            |rule: &SecretRule| rule.each_verb().iter().any(|verb| matches!(verb, Create | Apply | Delete));
+        let writes_secret = |rule: &SecretRule| {
+            rule.each_verb()
+                .iter()
+                .any(|verb| matches!(verb, Create | Apply | Delete))
+        };
         self.kube.iter().any(KubeRule::writes) || self.secret.iter().any(writes_secret)
     }
 
     /// Adds the rules that are not there yet.
     pub fn extend(&mut self, other: &Self) {
         fn add<T: Clone + PartialEq>(into: &mut Vec<T>, from: &[T]) {
-            let missing: Vec<T> = from.iter().filter(|item| !into.contains(item)).cloned().collect();
+            let missing: Vec<T> = from
+                .iter()
+                .filter(|item| !into.contains(item))
+                .cloned()
+                .collect();
             into.extend(missing);
         }
         add(&mut self.kube, &other.kube);

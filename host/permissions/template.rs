@@ -18,15 +18,24 @@ pub(crate) struct Scope<'a> {
 enum Part<'a> {
     Text(&'a str),
     Namespace,
-    Input { path: &'a str, default: Option<&'a str> },
+    Input {
+        path: &'a str,
+        default: Option<&'a str>,
+    },
 }
 
 fn parse(mut template: &str) -> Result<Vec<Part<'_>>, String> {
     let (whole, mut parts) = (template, Vec::new());
     while let Some((text, rest)) = template.split_once("${") {
-        let bad = || format!("{whole:?} may refer only to ${{namespace}}, ${{input.PATH}} or ${{input.PATH:-DEFAULT}}");
+        let bad = || {
+            format!(
+                "{whole:?} may refer only to ${{namespace}}, ${{input.PATH}} or ${{input.PATH:-DEFAULT}}"
+            )
+        };
         let (reference, rest) = rest.split_once('}').ok_or_else(bad)?;
-        let (path, default) = reference.split_once(":-").map_or((reference, None), |(path, text)| (path, Some(text)));
+        let (path, default) = reference
+            .split_once(":-")
+            .map_or((reference, None), |(path, text)| (path, Some(text)));
         parts.push(Part::Text(text));
         parts.push(match path.strip_prefix("input.") {
             Some(path) if !path.is_empty() => Part::Input { path, default },
@@ -41,21 +50,42 @@ fn parse(mut template: &str) -> Result<Vec<Part<'_>>, String> {
 
 /// The input paths that a template refers to.
 pub(crate) fn input_paths(template: &str) -> Result<Vec<&str>, String> {
-    let path = |part| if let Part::Input { path, .. } = part { Some(path) } else { None };
+    let path = |part| {
+        if let Part::Input { path, .. } = part {
+            Some(path)
+        } else {
+            None
+        }
+    };
     Ok(parse(template)?.into_iter().filter_map(path).collect())
 }
 
-pub(super) fn validate(namespaces: &Option<Vec<String>>, names: &Option<Vec<String>>) -> Result<(), String> {
+pub(super) fn validate(
+    namespaces: &Option<Vec<String>>,
+    names: &Option<Vec<String>>,
+) -> Result<(), String> {
     let check = |entries: &Option<Vec<String>>, what: &str, is_valid: fn(&str) -> bool| {
         entries.iter().flatten().try_for_each(|entry| {
             let parts = parse(entry)?;
-            let sample: String =
-                parts.iter().map(|part| if let Part::Text(text) = part { text } else { "x" }).collect();
-            let sample = sample.strip_suffix('*').map_or(sample.clone(), |prefix| format!("{prefix}x"));
+            let sample: String = parts
+                .iter()
+                .map(|part| {
+                    if let Part::Text(text) = part {
+                        text
+                    } else {
+                        "x"
+                    }
+                })
+                .collect();
+            let sample = sample
+                .strip_suffix('*')
+                .map_or(sample.clone(), |prefix| format!("{prefix}x"));
             if is_valid(&sample) && !sample.contains('*') {
                 return Ok(());
             }
-            Err(format!("{entry:?} is not a valid {what}; `*` may stand only at the end"))
+            Err(format!(
+                "{entry:?} is not a valid {what}; `*` may stand only at the end"
+            ))
         })
     };
     check(namespaces, "namespace", names::is_dns_label)?;
@@ -73,40 +103,65 @@ impl Scope<'_> {
                 Part::Input { path, default } => self.lookup(path, default, is_valid)?,
             };
             if results.len() > 1 && values.len() > 1 {
-                return Err(Error::usage(format!("{template:?} refers to more than one list")));
+                return Err(Error::usage(format!(
+                    "{template:?} refers to more than one list"
+                )));
             }
-            results = results.iter().flat_map(|head| values.iter().map(move |tail| format!("{head}{tail}"))).collect();
+            results = results
+                .iter()
+                .flat_map(|head| values.iter().map(move |tail| format!("{head}{tail}")))
+                .collect();
         }
         Ok(results)
     }
 
-    fn lookup<'a>(&'a self, path: &str, default: Option<&'a str>, is_valid: fn(&str) -> bool) -> Result<Vec<&'a str>> {
+    fn lookup<'a>(
+        &'a self,
+        path: &str,
+        default: Option<&'a str>,
+        is_valid: fn(&str) -> bool,
+    ) -> Result<Vec<&'a str>> {
         let values = match path.split('.').fold(self.input, |value, key| &value[key]) {
             Value::Array(items) => items.iter().map(Value::as_str).collect(),
             Value::Null => Vec::from_iter(default.map(Some)),
             Value::String(text) if text.is_empty() && default.is_some() => vec![default],
             other => vec![other.as_str()],
         };
-        let checked = values.into_iter().map(|value| value.filter(|text| is_valid(text) && !text.contains('*')));
+        let checked = values
+            .into_iter()
+            .map(|value| value.filter(|text| is_valid(text) && !text.contains('*')));
         checked.collect::<Option<_>>().ok_or_else(|| {
-            Error::usage(format!("input {path} is not a valid name"))
-                .hint("it names objects, so use lower-case letters, digits and `-`, and no wildcard")
+            Error::usage(format!("input {path} is not a valid name")).hint(
+                "it names objects, so use lower-case letters, digits and `-`, and no wildcard",
+            )
         })
     }
 
     /// The rules with every reference replaced. A rule that is left with no namespace or no name is dropped.
     pub fn substitute(&self, rules: &Rules) -> Result<Rules> {
         let mut rules = rules.clone();
-        let kube = rules.kube.iter_mut().map(|rule| (&mut rule.namespaces, &mut rule.names));
-        for (namespaces, names) in
-            kube.chain(rules.secret.iter_mut().map(|rule| (&mut rule.namespaces, &mut rule.names)))
-        {
+        let kube = rules
+            .kube
+            .iter_mut()
+            .map(|rule| (&mut rule.namespaces, &mut rule.names));
+        for (namespaces, names) in kube.chain(
+            rules
+                .secret
+                .iter_mut()
+                .map(|rule| (&mut rule.namespaces, &mut rule.names)),
+        ) {
             self.replace(namespaces, names::is_dns_label)?;
             self.replace(names, names::is_object_name)?;
         }
-        let usable = |entries: &Option<Vec<String>>| entries.as_ref().is_none_or(|entries| !entries.is_empty());
-        rules.kube.retain(|rule| usable(&rule.namespaces) && usable(&rule.names));
-        rules.secret.retain(|rule| usable(&rule.namespaces) && usable(&rule.names));
+        let usable = |entries: &Option<Vec<String>>| {
+            entries.as_ref().is_none_or(|entries| !entries.is_empty())
+        };
+        rules
+            .kube
+            .retain(|rule| usable(&rule.namespaces) && usable(&rule.names));
+        rules
+            .secret
+            .retain(|rule| usable(&rule.namespaces) && usable(&rule.names));
         Ok(rules)
     }
 
@@ -127,21 +182,38 @@ mod tests {
     use super::*;
 
     fn expand(template: &str, input: Value) -> Result<Vec<String>> {
-        Scope { namespace: "ns", input: &input }.expand(template, names::is_object_name)
+        Scope {
+            namespace: "ns",
+            input: &input,
+        }
+        .expand(template, names::is_object_name)
     }
 
     #[test]
     fn references_expand_to_none_one_or_several_names() {
-        assert_eq!(expand("${namespace}-${input.a.b}-*", json!({"a": {"b": "x"}})).unwrap(), ["ns-x-*"]);
+        assert_eq!(
+            expand("${namespace}-${input.a.b}-*", json!({"a": {"b": "x"}})).unwrap(),
+            ["ns-x-*"]
+        );
         assert_eq!(expand("${input.a:-d}", json!({})).unwrap(), ["d"]);
-        assert_eq!(expand("${input.a}-1", json!({"a": ["x", "y"]})).unwrap(), ["x-1", "y-1"]);
+        assert_eq!(
+            expand("${input.a}-1", json!({"a": ["x", "y"]})).unwrap(),
+            ["x-1", "y-1"]
+        );
         assert!(expand("${input.a}-*", json!({})).unwrap().is_empty());
     }
 
     #[test]
     fn an_input_never_becomes_a_wildcard_or_a_path() {
-        for value in [json!("*"), json!("a*"), json!(""), json!("a/b"), json!(".."), json!(1), json!({"$secret": "/a"})]
-        {
+        for value in [
+            json!("*"),
+            json!("a*"),
+            json!(""),
+            json!("a/b"),
+            json!(".."),
+            json!(1),
+            json!({"$secret": "/a"}),
+        ] {
             assert!(expand("${input.a}", json!({"a": value})).is_err());
         }
     }

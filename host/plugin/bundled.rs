@@ -6,5 +6,10 @@ macro_rules! bundle {
     };
 }
 
-pub(super) static ALL: &[(&str, &[u8])] =
-    bundle!("fulfillment", "hypervisor-sync", "powervs-machines", "servicemesh", "virtualization");
+pub(super) static ALL: &[(&str, &[u8])] = bundle!(
+    "fulfillment",
+    "hypervisor-sync",
+    "powervs-machines",
+    "servicemesh",
+    "virtualization"
+);

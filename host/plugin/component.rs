@@ -18,7 +18,11 @@ pub(crate) enum World {
 
 impl World {
     pub fn name(self) -> &'static str {
-        if self == Self::Controller { "controller" } else { "task" }
+        if self == Self::Controller {
+            "controller"
+        } else {
+            "task"
+        }
     }
 }
 
@@ -31,19 +35,28 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
     if !bytes.starts_with(b"\0asm") {
         return Err(Error::usage("not a WebAssembly file"));
     }
-    let damaged =
-        |error: wasmparser::BinaryReaderError| Error::usage(format!("the file is truncated or damaged: {error}"));
-    let (mut depth, mut manifest, mut imports, mut exports) = (0_usize, None, Vec::new(), Vec::new());
+    let damaged = |error: wasmparser::BinaryReaderError| {
+        Error::usage(format!("the file is truncated or damaged: {error}"))
+    };
+    let (mut depth, mut manifest, mut imports, mut exports) =
+        (0_usize, None, Vec::new(), Vec::new());
     for payload in Parser::new(0).parse_all(bytes) {
         match payload.map_err(damaged)? {
-            Payload::Version { encoding: Encoding::Module, .. } if depth == 0 => {
-                return Err(Error::usage("this is a core WebAssembly module, not a component")
-                    .hint("build it for the target wasm32-wasip2, or with `host build`"));
+            Payload::Version {
+                encoding: Encoding::Module,
+                ..
+            } if depth == 0 => {
+                return Err(
+                    Error::usage("this is a core WebAssembly module, not a component")
+                        .hint("build it for the target wasm32-wasip2, or with `host build`"),
+                );
             }
             Payload::Version { .. } => depth += 1,
             Payload::End(_) => depth = depth.saturating_sub(1),
             // The Rust SDK's section lies in the inner module. The last one counts, so `host pack` can replace it.
-            Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => manifest = Some(section.data()),
+            Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
+                manifest = Some(section.data())
+            }
             Payload::ComponentImportSection(section) if depth == 1 => {
                 for import in section {
                     let import = import.map_err(damaged)?;
@@ -60,29 +73,46 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
             _ => {}
         }
     }
-    imports.iter().chain(&exports).try_for_each(|name| check_version(name))?;
+    imports
+        .iter()
+        .chain(&exports)
+        .try_for_each(|name| check_version(name))?;
     let world = world_of(&exports)?;
     imports.into_iter().try_for_each(check_import)?;
     Ok(Outline { world, manifest })
 }
 
 fn check_version(name: &str) -> Result<()> {
-    let Some((_, version)) = name.strip_prefix(PACKAGE).and_then(|rest| rest.split_once('@')) else { return Ok(()) };
-    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(u64::MAX));
+    let Some((_, version)) = name
+        .strip_prefix(PACKAGE)
+        .and_then(|rest| rest.split_once('@'))
+    else {
+        return Ok(());
+    };
+    let mut numbers = version
+        .split('.')
+        .map(|number| number.parse().unwrap_or(u64::MAX));
     if (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) <= CONTRACT {
         return Ok(());
     }
     let (major, minor) = CONTRACT;
-    Err(Error::usage(format!("the plugin needs contract {version}, and this host has {major}.{minor}"))
-        .hint("upgrade the host"))
+    Err(Error::usage(format!(
+        "the plugin needs contract {version}, and this host has {major}.{minor}"
+    ))
+    .hint("upgrade the host"))
 }
 
 fn check_import(name: &str) -> Result<()> {
-    let wasi = name.strip_prefix("wasi:").and_then(|rest| rest.split_once('/')).map(|(package, _)| package);
+    let wasi = name
+        .strip_prefix("wasi:")
+        .and_then(|rest| rest.split_once('/'))
+        .map(|(package, _)| package);
     if name.starts_with(PACKAGE) || wasi.is_some_and(|package| WASI_PACKAGES.contains(&package)) {
         return Ok(());
     }
-    let error = Error::usage(format!("the component imports {name}, which plugins do not get"));
+    let error = Error::usage(format!(
+        "the component imports {name}, which plugins do not get"
+    ));
     Err(if wasi == Some("http") {
         error.hint("with jco, build with `--disable http --disable fetch-event`")
     } else {
@@ -91,21 +121,40 @@ fn check_import(name: &str) -> Result<()> {
 }
 
 fn world_of(exports: &[&str]) -> Result<World> {
-    let has = |interface| exports.iter().any(|name| name.starts_with(&format!("{PACKAGE}{interface}@")));
+    let has = |interface| {
+        exports
+            .iter()
+            .any(|name| name.starts_with(&format!("{PACKAGE}{interface}@")))
+    };
     match (has("runner"), has("reconciler")) {
-        (true, false) => Ok(World::Task { uninstalls: has("uninstaller") }),
+        (true, false) => Ok(World::Task {
+            uninstalls: has("uninstaller"),
+        }),
         (false, true) => Ok(World::Controller),
-        (true, true) => Err(Error::usage("the component is both a task and a controller; it must be one")),
-        (false, false) => Err(Error::usage("the component is for another world").hint(format!(
-            "a plugin exports {PACKAGE}runner or {PACKAGE}reconciler; this one exports {}",
-            if exports.is_empty() { "nothing".into() } else { exports.join(", ") }
-        ))),
+        (true, true) => Err(Error::usage(
+            "the component is both a task and a controller; it must be one",
+        )),
+        (false, false) => Err(
+            Error::usage("the component is for another world").hint(format!(
+                "a plugin exports {PACKAGE}runner or {PACKAGE}reconciler; this one exports {}",
+                if exports.is_empty() {
+                    "nothing".into()
+                } else {
+                    exports.join(", ")
+                }
+            )),
+        ),
     }
 }
 
 /// Appends a manifest section.
 pub(crate) fn attach_manifest(mut component: Vec<u8>, manifest: &[u8]) -> Vec<u8> {
-    let section = [&[MANIFEST_SECTION.len() as u8], MANIFEST_SECTION.as_bytes(), manifest].concat();
+    let section = [
+        &[MANIFEST_SECTION.len() as u8],
+        MANIFEST_SECTION.as_bytes(),
+        manifest,
+    ]
+    .concat();
     component.push(0);
     let mut length = section.len();
     while length >= 0x80 {

@@ -51,7 +51,9 @@ impl Manifest {
         }
         let document = yaml::parse(bytes).map_err(|error| error.within("bad manifest"))?;
         let manifest: Self = yaml::versioned(document, "manifest", FORMAT)?;
-        manifest.validate().map_err(|error| error.within("bad manifest"))?;
+        manifest
+            .validate()
+            .map_err(|error| error.within("bad manifest"))?;
         Ok(manifest)
     }
 
@@ -60,25 +62,45 @@ impl Manifest {
     }
 
     fn validate(&self) -> Result<()> {
-        let demand = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(Error::usage(problem)) };
-        let (rules, is_plain) = (&self.permissions, |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic()));
-        demand(names::is_dns_label(&self.name), "its name must be lower-case letters, digits and `-`")?;
+        let demand = |holds: bool, problem: &str| {
+            if holds {
+                Ok(())
+            } else {
+                Err(Error::usage(problem))
+            }
+        };
+        let (rules, is_plain) = (&self.permissions, |text: &str| {
+            text.bytes().all(|byte| byte.is_ascii_graphic())
+        });
+        demand(
+            names::is_dns_label(&self.name),
+            "its name must be lower-case letters, digits and `-`",
+        )?;
         demand(
             (1..=64).contains(&self.version.len()) && is_plain(&self.version),
             "its version must be one short word",
         )?;
         demand(
-            self.default_namespace.as_deref().is_none_or(names::is_dns_label),
+            self.default_namespace
+                .as_deref()
+                .is_none_or(names::is_dns_label),
             "defaultNamespace is not a valid name",
         )?;
         rules.validate()?;
         demand(
-            rules.kube.iter().all(|rule| rule.kind == "*" || rule.plural.is_some()),
+            rules
+                .kube
+                .iter()
+                .all(|rule| rule.kind == "*" || rule.plural.is_some()),
             "each kube rule needs its kind's plural",
         )?;
-        demand(rules.field_managers.len() <= 1, "it may ask for one field manager only")?;
+        demand(
+            rules.field_managers.len() <= 1,
+            "it may ask for one field manager only",
+        )?;
         for manager in &rules.field_managers {
-            let valid = (1..=128).contains(&manager.len()) && is_plain(manager) && !manager.contains('*');
+            let valid =
+                (1..=128).contains(&manager.len()) && is_plain(manager) && !manager.contains('*');
             demand(
                 valid && !manager.starts_with("kubehost"),
                 "its field manager must be one word that does not start with `kubehost`",
@@ -86,11 +108,21 @@ impl Manifest {
         }
         self.schema().check_usable()?;
 
-        let kube = rules.kube.iter().flat_map(|rule| [&rule.namespaces, &rule.names]);
-        let lists = kube.chain(rules.secret.iter().flat_map(|rule| [&rule.namespaces, &rule.names]));
+        let kube = rules
+            .kube
+            .iter()
+            .flat_map(|rule| [&rule.namespaces, &rule.names]);
+        let lists = kube.chain(
+            rules
+                .secret
+                .iter()
+                .flat_map(|rule| [&rule.namespaces, &rule.names]),
+        );
         for entry in lists.flatten().flatten().chain(&self.release_name) {
             for path in template::input_paths(entry).map_err(Error::usage)? {
-                let field = path.split('.').fold(self.schema(), |schema, key| schema.field(key));
+                let field = path
+                    .split('.')
+                    .fold(self.schema(), |schema, key| schema.field(key));
                 demand(
                     field.is_declared() && !field.is_secret(),
                     &format!("{entry:?} refers to an input that is undeclared or secret"),
@@ -109,12 +141,27 @@ mod tests {
     fn a_manifest_that_could_mislead_is_refused() {
         for (rest, cause) in [
             ("permissions: {kube: [{verbs: [get], kind: Pod}]}", "plural"),
-            ("permissions: {kube: [{verbs: [create], kind: Pod, plural: pods, subresource: exec}]}", "subresource"),
-            ("permissions: {kube: [{verbs: [get], kind: Thing, plural: secrets}]}", "`secret` rules"),
-            ("permissions: {secret: [{verbs: [use], names: ['${input.typo}']}]}", "undeclared"),
+            (
+                "permissions: {kube: [{verbs: [create], kind: Pod, plural: pods, subresource: exec}]}",
+                "subresource",
+            ),
+            (
+                "permissions: {kube: [{verbs: [get], kind: Thing, plural: secrets}]}",
+                "`secret` rules",
+            ),
+            (
+                "permissions: {secret: [{verbs: [use], names: ['${input.typo}']}]}",
+                "undeclared",
+            ),
             ("permissions: {network: []}", "network"),
-            ("permissions: {fieldManagers: [kubehost/a/b]}", "field manager"),
-            ("input: {anyOf: [{properties: {a: {x-kubehost-secret: true}}}]}", "x-kubehost-secret"),
+            (
+                "permissions: {fieldManagers: [kubehost/a/b]}",
+                "field manager",
+            ),
+            (
+                "input: {anyOf: [{properties: {a: {x-kubehost-secret: true}}}]}",
+                "x-kubehost-secret",
+            ),
             ("input: {$ref: '#'}", "$ref"),
         ] {
             let text = format!("formatVersion: 1\nname: a\nversion: '1'\n{rest}");

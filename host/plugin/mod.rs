@@ -37,7 +37,10 @@ struct Contents {
 pub(crate) enum Source {
     Bundled,
     File(String),
-    Registry { reference: String, repository: String },
+    Registry {
+        reference: String,
+        repository: String,
+    },
     Memory,
 }
 
@@ -48,14 +51,20 @@ impl Plugin {
     /// If none has that name.
     pub fn bundled(name: &str) -> Result<Self> {
         let names = || bundled::ALL.iter().map(|(name, _)| *name);
-        let (_, bytes) = bundled::ALL.iter().find(|(known, _)| *known == name).ok_or_else(|| {
-            Error::usage(format!("{name:?} is neither a file nor a bundled plugin")).hint(
-                match nearest(name, names()) {
-                    Some(known) => format!("did you mean {known:?}?"),
-                    None => format!("the bundled plugins are: {}", names().collect::<Vec<_>>().join(", ")),
-                },
-            )
-        })?;
+        let (_, bytes) = bundled::ALL
+            .iter()
+            .find(|(known, _)| *known == name)
+            .ok_or_else(|| {
+                Error::usage(format!("{name:?} is neither a file nor a bundled plugin")).hint(
+                    match nearest(name, names()) {
+                        Some(known) => format!("did you mean {known:?}?"),
+                        None => format!(
+                            "the bundled plugins are: {}",
+                            names().collect::<Vec<_>>().join(", ")
+                        ),
+                    },
+                )
+            })?;
         Self::new(Cow::Borrowed(bytes), Source::Bundled)
     }
 
@@ -70,10 +79,22 @@ impl Plugin {
     pub(crate) fn from_file(path: &Path, limits: &Limits) -> Result<Self> {
         let mut bytes = Vec::new();
         let most = limits.get(Limit::ComponentSize) + 1;
-        let read = std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
-        read.map_err(|error| Error::usage(format!("cannot read the plugin {}: {error}", path.display())))?;
+        let read =
+            std::fs::File::open(path).and_then(|file| file.take(most).read_to_end(&mut bytes));
+        read.map_err(|error| {
+            Error::usage(format!(
+                "cannot read the plugin {}: {error}",
+                path.display()
+            ))
+        })?;
         limits.check(Limit::ComponentSize, bytes.len())?;
-        let source = Source::File(std::path::absolute(path).as_deref().unwrap_or(path).display().to_string());
+        let source = Source::File(
+            std::path::absolute(path)
+                .as_deref()
+                .unwrap_or(path)
+                .display()
+                .to_string(),
+        );
         Self::new(bytes.into(), source).map_err(|error| error.within(path.display()))
     }
 
@@ -85,8 +106,18 @@ impl Plugin {
         })?;
         let (manifest, world) = (Manifest::parse(text)?, outline.world);
         let bundled = bundled::ALL.iter().any(|(_, known)| **known == *bytes);
-        let contents = Contents { digest: digest::of(&bytes), bytes, manifest, world, bundled };
-        Ok(Self { contents: Arc::new(contents), source, signers: Vec::new() })
+        let contents = Contents {
+            digest: digest::of(&bytes),
+            bytes,
+            manifest,
+            world,
+            bundled,
+        };
+        Ok(Self {
+            contents: Arc::new(contents),
+            source,
+            signers: Vec::new(),
+        })
     }
 
     /// The name in its manifest.
@@ -113,7 +144,11 @@ impl Plugin {
 
     /// What it takes in memory, beyond the binary itself.
     pub(crate) fn heap_bytes(&self) -> usize {
-        if let Cow::Owned(bytes) = &self.contents.bytes { bytes.len() } else { 0 }
+        if let Cow::Owned(bytes) = &self.contents.bytes {
+            bytes.len()
+        } else {
+            0
+        }
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {
@@ -140,14 +175,21 @@ impl Plugin {
 
     /// `oci://REPOSITORY@DIGEST`, if it came from a registry.
     pub(crate) fn pinned_reference(&self) -> Option<&str> {
-        if let Source::Registry { reference, .. } = &self.source { Some(reference) } else { None }
+        if let Source::Registry { reference, .. } = &self.source {
+            Some(reference)
+        } else {
+            None
+        }
     }
 
     /// The argument that would load this plugin again.
     pub(crate) fn source(&self) -> &str {
         match &self.source {
             _ if self.is_bundled() => self.name(),
-            Source::File(source) | Source::Registry { reference: source, .. } => source,
+            Source::File(source)
+            | Source::Registry {
+                reference: source, ..
+            } => source,
             Source::Bundled | Source::Memory => "",
         }
     }

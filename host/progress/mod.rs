@@ -47,17 +47,47 @@ impl Event {
         Some(match self {
             Self::StepBegan(title) => format!("start: {title}"),
             Self::Progress(text) => format!("  ... {text}"),
-            Self::StepEnded { title, succeeded, took } => {
-                format!("{}: {title} ({})", if *succeeded { "done" } else { "failed" }, show_duration(*took))
+            Self::StepEnded {
+                title,
+                succeeded,
+                took,
+            } => {
+                format!(
+                    "{}: {title} ({})",
+                    if *succeeded { "done" } else { "failed" },
+                    show_duration(*took)
+                )
             }
-            Self::Log { level: Level::Debug, .. } if !verbose => return None,
-            Self::Log { level: Level::Warning, from_plugin: true, text } => format!("  | warning: {text}"),
-            Self::Log { from_plugin: true, text, .. } => format!("  | {text}"),
-            Self::Log { level: Level::Warning, text, .. } => format!("warning: {text}"),
-            Self::Log { level: Level::Debug, text, .. } => format!("debug: {text}"),
+            Self::Log {
+                level: Level::Debug,
+                ..
+            } if !verbose => return None,
+            Self::Log {
+                level: Level::Warning,
+                from_plugin: true,
+                text,
+            } => format!("  | warning: {text}"),
+            Self::Log {
+                from_plugin: true,
+                text,
+                ..
+            } => format!("  | {text}"),
+            Self::Log {
+                level: Level::Warning,
+                text,
+                ..
+            } => format!("warning: {text}"),
+            Self::Log {
+                level: Level::Debug,
+                text,
+                ..
+            } => format!("debug: {text}"),
             Self::Log { text, .. } => text.clone(),
             Self::Watching => "watching".into(),
-            Self::Reconciled { key, failure: Some(error) } => format!("warning: {key}: {error}"),
+            Self::Reconciled {
+                key,
+                failure: Some(error),
+            } => format!("warning: {key}: {error}"),
             Self::Reconciled { key, .. } if verbose => format!("debug: reconciled {key}"),
             Self::Reconciled { .. } | Self::Denied => return None,
         })
@@ -81,7 +111,12 @@ impl Default for Reporter {
 
 impl Reporter {
     pub fn new(verbose: bool, sink: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { sink: Arc::new(sink), redactor: Arc::default(), verbose, last_progress: Arc::default() }
+        Self {
+            sink: Arc::new(sink),
+            redactor: Arc::default(),
+            verbose,
+            last_progress: Arc::default(),
+        }
     }
 
     fn clean(&self, text: &str) -> String {
@@ -90,7 +125,10 @@ impl Reporter {
     }
 
     pub fn clean_error(&self, error: Error) -> Error {
-        error.reworded(|message| self.redactor.text(&printable_lines(&self.redactor.text(message))))
+        error.reworded(|message| {
+            self.redactor
+                .text(&printable_lines(&self.redactor.text(message)))
+        })
     }
 
     /// What the latest wait last saw.
@@ -107,19 +145,38 @@ impl Reporter {
         (self.sink)(match event {
             Event::StepBegan(title) => Event::StepBegan(self.clean(&title)),
             Event::Progress(text) => Event::Progress(self.clean(&text)),
-            Event::StepEnded { title, succeeded, took } => {
-                Event::StepEnded { title: self.clean(&title), succeeded, took }
-            }
-            Event::Log { level, from_plugin, text } => Event::Log { level, from_plugin, text: self.clean(&text) },
-            Event::Reconciled { key, failure } => {
-                Event::Reconciled { key: self.clean(&key), failure: failure.map(|error| self.clean_error(error)) }
-            }
+            Event::StepEnded {
+                title,
+                succeeded,
+                took,
+            } => Event::StepEnded {
+                title: self.clean(&title),
+                succeeded,
+                took,
+            },
+            Event::Log {
+                level,
+                from_plugin,
+                text,
+            } => Event::Log {
+                level,
+                from_plugin,
+                text: self.clean(&text),
+            },
+            Event::Reconciled { key, failure } => Event::Reconciled {
+                key: self.clean(&key),
+                failure: failure.map(|error| self.clean_error(error)),
+            },
             Event::Watching | Event::Denied => event,
         });
     }
 
     fn log(&self, level: Level, text: String) {
-        self.emit(Event::Log { level, from_plugin: false, text });
+        self.emit(Event::Log {
+            level,
+            from_plugin: false,
+            text,
+        });
     }
 
     pub fn debug(&self, text: impl FnOnce() -> String) {

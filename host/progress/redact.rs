@@ -35,33 +35,57 @@ impl Redactor {
             return;
         }
         let plain = String::from_utf8_lossy(secret);
-        let lines = plain.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+        let lines = plain
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= SHORTEST_LINE);
         let quoted = Value::from(plain.trim()).to_string();
-        let whole = [plain.trim(), &quoted[1..quoted.len() - 1], &STANDARD_NO_PAD.encode(secret)].map(str::to_owned);
+        let whole = [
+            plain.trim(),
+            &quoted[1..quoted.len() - 1],
+            &STANDARD_NO_PAD.encode(secret),
+        ]
+        .map(str::to_owned);
         let mut known = self.0.lock();
-        for form in whole.into_iter().chain(lines.map(str::to_owned)).filter(|form| form.len() >= SHORTEST) {
+        for form in whole
+            .into_iter()
+            .chain(lines.map(str::to_owned))
+            .filter(|form| form.len() >= SHORTEST)
+        {
             let length = form.len();
             if known.bytes < MOST_BYTES && known.values.len() < MOST_VALUES {
-                known.bytes += length * usize::from(known.values.insert((std::cmp::Reverse(length), form)));
+                known.bytes +=
+                    length * usize::from(known.values.insert((std::cmp::Reverse(length), form)));
             }
         }
     }
 
     pub fn text(&self, text: &str) -> String {
         let known = self.0.lock();
-        let found = known.values.iter().filter(|(_, secret)| text.contains(secret));
-        found.fold(text.to_owned(), |text, (_, secret)| text.replace(secret, MASK))
+        let found = known
+            .values
+            .iter()
+            .filter(|(_, secret)| text.contains(secret));
+        found.fold(text.to_owned(), |text, (_, secret)| {
+            text.replace(secret, MASK)
+        })
     }
 
     pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
-        String::from_utf8(bytes).map_or_else(|binary| binary.into_bytes(), |text| self.text(&text).into_bytes())
+        String::from_utf8(bytes).map_or_else(
+            |binary| binary.into_bytes(),
+            |text| self.text(&text).into_bytes(),
+        )
     }
 
     pub fn value(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.text(&text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
-            Value::Object(map) => map.into_iter().map(|(key, item)| (self.text(&key), self.value(item))).collect(),
+            Value::Object(map) => map
+                .into_iter()
+                .map(|(key, item)| (self.text(&key), self.value(item)))
+                .collect(),
             other => other,
         }
     }
@@ -74,7 +98,10 @@ pub(crate) fn printable(text: &str) -> String {
             || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}')
     };
     let spaced = console::strip_ansi_codes(text).replace(['\n', '\t'], " ");
-    spaced.chars().filter(|character| !hidden(character)).collect()
+    spaced
+        .chars()
+        .filter(|character| !hidden(character))
+        .collect()
 }
 
 pub(crate) fn printable_lines(text: &str) -> String {
@@ -89,13 +116,22 @@ mod tests {
     fn a_secret_is_masked_plain_in_base64_and_line_by_line() {
         let redactor = Redactor::default();
         redactor.learn(b"hunter2-hunter2\nthe second line of it\n");
-        assert_eq!(redactor.text("x hunter2-hunter2\nthe second line of it y"), "x [redacted] y");
+        assert_eq!(
+            redactor.text("x hunter2-hunter2\nthe second line of it y"),
+            "x [redacted] y"
+        );
         assert_eq!(redactor.text("the second line of it"), MASK);
-        assert_eq!(redactor.text(&STANDARD_NO_PAD.encode("hunter2-hunter2\nthe second line of it\n")), MASK);
+        assert_eq!(
+            redactor.text(&STANDARD_NO_PAD.encode("hunter2-hunter2\nthe second line of it\n")),
+            MASK
+        );
     }
 
     #[test]
     fn escapes_and_line_breaks_do_not_survive() {
-        assert_eq!(printable("a\x1b[2J\x1b[31mb\r\nerror: c\u{202e}\u{7}"), "ab error: c");
+        assert_eq!(
+            printable("a\x1b[2J\x1b[31mb\r\nerror: c\u{202e}\u{7}"),
+            "ab error: c"
+        );
     }
 }

@@ -90,18 +90,34 @@ impl Case {
     ) -> Self {
         let (calls, wasi) = tape.contents();
         let expect = match result {
-            Ok(output) => Expect { output: Some(output.clone()), ..Expect::default() },
-            Err(fault) => {
-                Expect { error: Some(crate::Error::from(fault.clone()).message().into()), ..Expect::default() }
-            }
+            Ok(output) => Expect {
+                output: Some(output.clone()),
+                ..Expect::default()
+            },
+            Err(fault) => Expect {
+                error: Some(crate::Error::from(fault.clone()).message().into()),
+                ..Expect::default()
+            },
         };
         let (namespace, input, key) = (Some(namespace.into()), input.clone(), key.cloned());
         let wasi = Some(wasi).filter(|wasi| *wasi != Ambient::default());
-        Self { format_version: FORMAT, namespace, input, key, objects: Vec::new(), calls: Some(calls), wasi, expect }
+        Self {
+            format_version: FORMAT,
+            namespace,
+            input,
+            key,
+            objects: Vec::new(),
+            calls: Some(calls),
+            wasi,
+            expect,
+        }
     }
 
     pub fn has_writes(&self) -> bool {
-        self.calls.iter().flatten().any(|exchange| !exchange.writes().is_empty())
+        self.calls
+            .iter()
+            .flatten()
+            .any(|exchange| !exchange.writes().is_empty())
     }
 
     pub fn to_yaml(&self, redactor: &Redactor) -> String {
@@ -113,17 +129,27 @@ impl Exchange {
     /// The writes in this call, as a case spells them.
     fn writes(&self) -> Vec<Value> {
         let (call, arguments) = (self.call.as_str(), &self.arguments);
-        let with_object = |call: &str, object: &Value| serde_json::json!({"call": call, "object": object});
+        let with_object =
+            |call: &str, object: &Value| serde_json::json!({"call": call, "object": object});
         match call {
             _ if self.error.is_some() => Vec::new(),
-            "kube.create" | "kube.apply" | "secret.create" | "secret.apply" => vec![with_object(call, &arguments[0])],
-            "kube.apply-all" => {
-                arguments[0].as_array().into_iter().flatten().map(|object| with_object("kube.apply", object)).collect()
+            "kube.create" | "kube.apply" | "secret.create" | "secret.apply" => {
+                vec![with_object(call, &arguments[0])]
             }
-            "kube.patch" => vec![serde_json::json!({"call": call, "target": arguments[0], "patch": arguments[1]})],
+            "kube.apply-all" => arguments[0]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|object| with_object("kube.apply", object))
+                .collect(),
+            "kube.patch" => vec![
+                serde_json::json!({"call": call, "target": arguments[0], "patch": arguments[1]}),
+            ],
             "kube.delete" => vec![serde_json::json!({"call": call, "target": arguments[0]})],
             "secret.delete" => {
-                vec![serde_json::json!({"call": call, "target": {"namespace": arguments[0], "name": arguments[1]}})]
+                vec![
+                    serde_json::json!({"call": call, "target": {"namespace": arguments[0], "name": arguments[1]}}),
+                ]
             }
             _ => Vec::new(),
         }

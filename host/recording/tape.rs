@@ -44,7 +44,13 @@ impl Tape {
         let (wall_clock, monotonic) = (wasi.wall_clock_micros.into(), wasi.monotonic_nanos.into());
         Self {
             replaying: true,
-            state: Lock::new(State { calls: calls.into(), wall_clock, monotonic, random, ..State::default() }),
+            state: Lock::new(State {
+                calls: calls.into(),
+                wall_clock,
+                monotonic,
+                random,
+                ..State::default()
+            }),
         }
     }
 
@@ -52,8 +58,15 @@ impl Tape {
     pub(super) fn contents(&self) -> (Vec<Exchange>, Ambient) {
         let state = self.state.lock();
         // A secret that the plugin made itself may have come from its random bytes.
-        let is_sensitive = state.calls.iter().any(|exchange| exchange.call == "secret.from-bytes");
-        let random = if is_sensitive { String::new() } else { STANDARD.encode(Vec::from(state.random.clone())) };
+        let is_sensitive = state
+            .calls
+            .iter()
+            .any(|exchange| exchange.call == "secret.from-bytes");
+        let random = if is_sensitive {
+            String::new()
+        } else {
+            STANDARD.encode(Vec::from(state.random.clone()))
+        };
         let wasi = Ambient {
             wall_clock_micros: state.wall_clock.clone().into(),
             monotonic_nanos: state.monotonic.clone().into(),
@@ -62,7 +75,12 @@ impl Tape {
         (state.calls.clone().into(), wasi)
     }
 
-    pub fn record<T: Serialize>(&self, call: &str, arguments: Value, result: CallResult<T>) -> CallResult<T> {
+    pub fn record<T: Serialize>(
+        &self,
+        call: &str,
+        arguments: Value,
+        result: CallResult<T>,
+    ) -> CallResult<T> {
         let (reply, error) = match &result {
             Ok(reply) => (json::value_of(reply), None),
             Err(Fault::Api(error)) => (Value::Null, Some(error.clone())),
@@ -71,14 +89,27 @@ impl Tape {
         let mut state = self.state.lock();
         state.bytes += 64 + arguments.to_string().len() + reply.to_string().len();
         if state.bytes > MOST_BYTES {
-            return Err(Error::new(crate::ErrorKind::Limit, "the recording would be larger than 16 MiB").into());
+            return Err(Error::new(
+                crate::ErrorKind::Limit,
+                "the recording would be larger than 16 MiB",
+            )
+            .into());
         }
-        state.calls.push_back(Exchange { call: call.into(), arguments, reply, error });
+        state.calls.push_back(Exchange {
+            call: call.into(),
+            arguments,
+            reply,
+            error,
+        });
         result
     }
 
     /// `None` while recording.
-    pub fn replay<T: DeserializeOwned>(&self, call: &str, arguments: &Value) -> Option<CallResult<T>> {
+    pub fn replay<T: DeserializeOwned>(
+        &self,
+        call: &str,
+        arguments: &Value,
+    ) -> Option<CallResult<T>> {
         if !self.replaying {
             return None;
         }
@@ -86,19 +117,28 @@ impl Tape {
         state.played += 1;
         let (number, made) = (state.played, json!({"call": call, "arguments": arguments}));
         Some(match state.calls.pop_front() {
-            Some(Exchange { call: recorded, arguments: given, reply, error })
-                if recorded == call && given == *arguments =>
-            {
-                match error {
-                    Some(error) => Err(error.into()),
-                    None => serde_json::from_value(reply)
-                        .map_err(|error| Error::usage(format!("call {number} has a bad reply: {error}")).into()),
-                }
-            }
+            Some(Exchange {
+                call: recorded,
+                arguments: given,
+                reply,
+                error,
+            }) if recorded == call && given == *arguments => match error {
+                Some(error) => Err(error.into()),
+                None => serde_json::from_value(reply).map_err(|error| {
+                    Error::usage(format!("call {number} has a bad reply: {error}")).into()
+                }),
+            },
             other => {
-                let recorded = other.map(|exchange| json!({"call": exchange.call, "arguments": exchange.arguments}));
-                let difference = diff::unified(("recorded", recorded.as_ref()), ("made", Some(&made)));
-                Err(Error::failed(format!("call {number} differs from the recording")).hint(difference).into())
+                let recorded = other.map(
+                    |exchange| json!({"call": exchange.call, "arguments": exchange.arguments}),
+                );
+                let difference =
+                    diff::unified(("recorded", recorded.as_ref()), ("made", Some(&made)));
+                Err(
+                    Error::failed(format!("call {number} differs from the recording"))
+                        .hint(difference)
+                        .into(),
+                )
             }
         })
     }
@@ -106,7 +146,12 @@ impl Tape {
     fn reading(&self, readings: &mut VecDeque<u64>, live: u64) -> u64 {
         if self.replaying {
             // Time stands still at the end of the tape.
-            return if readings.len() > 1 { readings.pop_front() } else { readings.front().copied() }.unwrap_or(0);
+            return if readings.len() > 1 {
+                readings.pop_front()
+            } else {
+                readings.front().copied()
+            }
+            .unwrap_or(0);
         }
         readings.extend((readings.len() < MOST_READINGS).then_some(live));
         live

@@ -27,12 +27,24 @@ pub(crate) struct PublicKey {
 
 impl PublicKey {
     pub fn parse(pem: &str) -> Result<Self> {
-        let body = pem.split_once("-----BEGIN PUBLIC KEY-----").and_then(|(_, rest)| rest.split_once("-----END"));
-        let der = body.and_then(|(body, _)| STANDARD.decode(body.split_whitespace().collect::<String>()).ok());
+        let body = pem
+            .split_once("-----BEGIN PUBLIC KEY-----")
+            .and_then(|(_, rest)| rest.split_once("-----END"));
+        let der = body.and_then(|(body, _)| {
+            STANDARD
+                .decode(body.split_whitespace().collect::<String>())
+                .ok()
+        });
         let point = der.and_then(|der| Some(der.strip_prefix(P256_PREFIX)?.to_vec()));
-        let point = point
-            .ok_or_else(|| Error::usage("not an ECDSA P-256 public key in PEM, as `cosign generate-key-pair` makes"))?;
-        Ok(Self { pem: pem.into(), point })
+        let point = point.ok_or_else(|| {
+            Error::usage(
+                "not an ECDSA P-256 public key in PEM, as `cosign generate-key-pair` makes",
+            )
+        })?;
+        Ok(Self {
+            pem: pem.into(),
+            point,
+        })
     }
 
     pub fn pem(&self) -> &str {
@@ -43,17 +55,35 @@ impl PublicKey {
     pub(super) fn has_signed(&self, bundle: &[u8], manifest_digest: &str) -> bool {
         let bundle: Value = serde_json::from_slice(bundle).unwrap_or_default();
         let envelope = &bundle["dsseEnvelope"];
-        let Ok(payload) = STANDARD.decode(envelope.text("payload")) else { return false };
-        let message =
-            [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), &payload].concat();
+        let Ok(payload) = STANDARD.decode(envelope.text("payload")) else {
+            return false;
+        };
+        let message = [
+            format!(
+                "DSSEv1 {} {PAYLOAD_TYPE} {} ",
+                PAYLOAD_TYPE.len(),
+                payload.len()
+            )
+            .as_bytes(),
+            &payload,
+        ]
+        .concat();
         let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &self.point);
-        let mut signatures =
-            envelope.items("signatures").iter().filter_map(|entry| STANDARD.decode(entry.text("sig")).ok());
+        let mut signatures = envelope
+            .items("signatures")
+            .iter()
+            .filter_map(|entry| STANDARD.decode(entry.text("sig")).ok());
         if !signatures.any(|signature| key.verify(&message, &signature).is_ok()) {
             return false;
         }
         let statement: Value = serde_json::from_slice(&payload).unwrap_or_default();
-        let is_about = |hex| statement.items("subject").iter().any(|subject| subject["digest"]["sha256"] == hex);
-        statement["predicateType"] == SIGNATURE_PREDICATE && digest::hex_part(manifest_digest).is_some_and(is_about)
+        let is_about = |hex| {
+            statement
+                .items("subject")
+                .iter()
+                .any(|subject| subject["digest"]["sha256"] == hex)
+        };
+        statement["predicateType"] == SIGNATURE_PREDICATE
+            && digest::hex_part(manifest_digest).is_some_and(is_about)
     }
 }

@@ -120,29 +120,43 @@ impl Release {
             let names = terms.name.leases();
             let take = || Leases::take(&self.lease_gate, &names, terms.lease_duration);
             let leases = match take().await {
-                Err(fault) if fault.api().is_some_and(|error| error.is_missing_namespace()) => {
+                Err(fault)
+                    if fault
+                        .api()
+                        .is_some_and(|error| error.is_missing_namespace()) =>
+                {
                     namespace_is_missing(&self.host, terms.create_namespace).await?;
                     take().await
                 }
                 taken => taken,
             }?;
-            self.host.fence_with(self.leases.get_or_init(|| leases).fence.clone());
+            self.host
+                .fence_with(self.leases.get_or_init(|| leases).fence.clone());
             self.leased.send_replace(true);
         } else {
             ensure_namespace(&self.host, terms.create_namespace).await?;
         }
         let record = match Record::read(&self.host, self.name()).await {
             // A task that only reads has no use for a record that it may not read.
-            Err(error) if error.kind() == ErrorKind::Denied && terms.origin.is_some() && !terms.takes_lease => None,
+            Err(error)
+                if error.kind() == ErrorKind::Denied
+                    && terms.origin.is_some()
+                    && !terms.takes_lease =>
+            {
+                None
+            }
             read => read?,
         };
         if let (Some(record), Some(origin)) = (&record, &terms.origin) {
             self.check_takeover(&record.plugin, origin).await?;
-            let earlier = record.last_success.iter().filter_map(|success| success.input.as_ref());
+            let earlier = record
+                .last_success
+                .iter()
+                .filter_map(|success| success.input.as_ref());
             for path in earlier.flat_map(|earlier| input::dropped_paths(earlier, &terms.input)) {
-                self.host
-                    .reporter()
-                    .warn(format!("input {path} was set last time and is not now; --reuse-input keeps it"));
+                self.host.reporter().warn(format!(
+                    "input {path} was set last time and is not now; --reuse-input keeps it"
+                ));
             }
         }
         if let Some(record) = &record {
@@ -153,11 +167,23 @@ impl Release {
     }
 
     pub async fn check_takeover(&self, owner: &Origin, origin: &Origin) -> Result<()> {
-        let fact = format!("the release {:?} belongs to {}, not {}", self.name(), owner.identity, origin.identity);
-        if owner.identity == origin.identity || self.terms.consent.obtain(format!("{fact}.\nTake it over?")).await {
+        let fact = format!(
+            "the release {:?} belongs to {}, not {}",
+            self.name(),
+            owner.identity,
+            origin.identity
+        );
+        if owner.identity == origin.identity
+            || self
+                .terms
+                .consent
+                .obtain(format!("{fact}.\nTake it over?"))
+                .await
+        {
             return Ok(());
         }
-        Err(Error::denied(fact).hint("choose another release with --name, or take this one over with --trust"))
+        Err(Error::denied(fact)
+            .hint("choose another release with --name, or take this one over with --trust"))
     }
 
     /// Ends when the Lease is lost, and never otherwise.
@@ -175,20 +201,26 @@ impl Release {
     pub fn owns(&self, object: &Value) -> bool {
         let is_ours = |manager: &str| {
             manager == self.host.field_manager()
-                || self.before().is_some_and(|record| record.field_managers.contains(manager))
+                || self
+                    .before()
+                    .is_some_and(|record| record.field_managers.contains(manager))
         };
         let claims_label = |entry: &Value| {
             is_ours(entry.text("manager"))
-                && entry["fieldsV1"]["f:metadata"]["f:labels"].get(format!("f:{PART_OF}")).is_some()
+                && entry["fieldsV1"]["f:metadata"]["f:labels"]
+                    .get(format!("f:{PART_OF}"))
+                    .is_some()
         };
         let entries = object["metadata"].items("managedFields");
         let is_pretended = self.host.pretence().is_some() && entries.is_empty();
-        object["metadata"]["labels"][PART_OF] == *self.id && (is_pretended || entries.iter().any(claims_label))
+        object["metadata"]["labels"][PART_OF] == *self.id
+            && (is_pretended || entries.iter().any(claims_label))
     }
 
     /// Whether an earlier run may have made this object.
     fn expects(&self, target: &Target) -> bool {
-        self.before().is_some_and(|record| record.kinds.iter().any(|kind| kind.holds(target)))
+        self.before()
+            .is_some_and(|record| record.kinds.iter().any(|kind| kind.holds(target)))
     }
 
     /// Makes the record cover these objects. It comes before their writes, so that a crash leaves no orphan.
@@ -204,13 +236,23 @@ impl Release {
             applied.kinds.clone()
         };
         let mut stored = self.record.lock().await;
-        let Some(origin) = self.terms.origin.clone().or_else(|| Some(stored.as_ref()?.plugin.clone())) else {
+        let Some(origin) = self
+            .terms
+            .origin
+            .clone()
+            .or_else(|| Some(stored.as_ref()?.plugin.clone()))
+        else {
             return Ok(());
         };
-        let mut record =
-            stored.clone().unwrap_or_else(|| Record::new(origin.clone(), self.host.grants().asked.clone()));
-        kinds.into_iter().for_each(|kind| record::widen(&mut record.kinds, kind));
-        record.field_managers.insert(self.host.field_manager().into());
+        let mut record = stored
+            .clone()
+            .unwrap_or_else(|| Record::new(origin.clone(), self.host.grants().asked.clone()));
+        kinds
+            .into_iter()
+            .for_each(|kind| record::widen(&mut record.kinds, kind));
+        record
+            .field_managers
+            .insert(self.host.field_manager().into());
         if stored.as_ref() != Some(&record) {
             if record.last_success.is_none() {
                 record.plugin = origin;
@@ -225,17 +267,39 @@ impl Release {
 
     /// Where the grants list names, the record lists them too, since RBAC may then forbid a list.
     fn kind_of(&self, target: &Target, resource: Option<&Resource>) -> Kind {
-        let (rules, name) = (&self.host.grants().asked, target.name.as_deref().unwrap_or_default());
-        let action = if target.is_secret() { Action::Secret(SecretVerb::Apply) } else { Action::Kube(KubeVerb::Apply) };
+        let (rules, name) = (
+            &self.host.grants().asked,
+            target.name.as_deref().unwrap_or_default(),
+        );
+        let action = if target.is_secret() {
+            Action::Secret(SecretVerb::Apply)
+        } else {
+            Action::Kube(KubeVerb::Apply)
+        };
         let access = target.access(action);
-        let kube = rules.kube.iter().filter(|rule| rule.allows(&access)).map(|rule| &rule.names);
-        let mut lists = kube.chain(rules.secret.iter().filter(|rule| rule.allows(&access)).map(|rule| &rule.names));
-        let is_listed =
-            lists.all(|names| names.as_ref().is_some_and(|names| !names.iter().any(|name| name.ends_with('*'))));
+        let kube = rules
+            .kube
+            .iter()
+            .filter(|rule| rule.allows(&access))
+            .map(|rule| &rule.names);
+        let mut lists = kube.chain(
+            rules
+                .secret
+                .iter()
+                .filter(|rule| rule.allows(&access))
+                .map(|rule| &rule.names),
+        );
+        let is_listed = lists.all(|names| {
+            names
+                .as_ref()
+                .is_some_and(|names| !names.iter().any(|name| name.ends_with('*')))
+        });
         Kind {
             api_version: target.api_version.clone(),
             kind: target.kind.clone(),
-            plural: resource.map(|resource| resource.plural.clone()).unwrap_or_default(),
+            plural: resource
+                .map(|resource| resource.plural.clone())
+                .unwrap_or_default(),
             namespaces: target.namespace.iter().cloned().collect(),
             names: is_listed.then(|| [name.into()].into()),
         }
@@ -244,7 +308,10 @@ impl Release {
     async fn store(&self, record: &Record) -> Result<()> {
         if self.host.pretence().is_none() {
             self.host
-                .send(Request::apply(record.to_object(self.host.namespace(), self.name()), true).metadata_only())
+                .send(
+                    Request::apply(record.to_object(self.host.namespace(), self.name()), true)
+                        .metadata_only(),
+                )
                 .await?;
         }
         Ok(())
@@ -252,7 +319,9 @@ impl Release {
 
     /// Records how the run ended. A run that applied nothing starts no record.
     pub async fn conclude(&self, result: std::result::Result<&Value, &Error>) -> Result<()> {
-        let (Some(mut record), Some(origin)) = (self.record.lock().await.clone(), &self.terms.origin) else {
+        let (Some(mut record), Some(origin)) =
+            (self.record.lock().await.clone(), &self.terms.origin)
+        else {
             return Ok(());
         };
         if self.leases.get().is_none() {
@@ -265,7 +334,11 @@ impl Release {
                 record.last_success = Some(Success::now(&self.terms.input, output));
             }
             Err(error) => {
-                let result = if error.kind() == ErrorKind::Interrupted { "interrupted" } else { "failed" };
+                let result = if error.kind() == ErrorKind::Interrupted {
+                    "interrupted"
+                } else {
+                    "failed"
+                };
                 record.last_run = LastRun::now(result, Some(clip(error.message(), 2048)));
             }
         }
@@ -274,8 +347,18 @@ impl Release {
 
     /// Deletes the record: the last step of an uninstall.
     pub async fn forget(&self) -> Result<()> {
-        let op = Op::Delete { uid: None, propagation: "Background" };
-        optional(self.host.send(Request::new(op, record::target(self.host.namespace(), self.name()))).await)?;
+        let op = Op::Delete {
+            uid: None,
+            propagation: "Background",
+        };
+        optional(
+            self.host
+                .send(Request::new(
+                    op,
+                    record::target(self.host.namespace(), self.name()),
+                ))
+                .await,
+        )?;
         Ok(())
     }
 

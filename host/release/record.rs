@@ -97,7 +97,11 @@ impl Origin {
 
 impl LastRun {
     pub fn now(result: &str, message: Option<String>) -> Self {
-        Self { result: result.into(), time: crate::text::timestamp(), message }
+        Self {
+            result: result.into(),
+            time: crate::text::timestamp(),
+            message,
+        }
     }
 }
 
@@ -107,7 +111,8 @@ impl Success {
         Self {
             time: crate::text::timestamp(),
             input: (input_text.len() <= MOST_INLINE_BYTES).then(|| input.clone()),
-            output: (input_text.len() + output_text.len() <= MOST_INLINE_BYTES).then(|| output.clone()),
+            output: (input_text.len() + output_text.len() <= MOST_INLINE_BYTES)
+                .then(|| output.clone()),
             input_digest: digest::of(input_text),
             output_digest: digest::of(output_text),
         }
@@ -121,18 +126,32 @@ impl Kind {
 
     pub fn holds(&self, target: &Target) -> bool {
         self.is(target)
-            && target.namespace.as_ref().is_none_or(|namespace| self.namespaces.contains(namespace))
-            && self.names.as_ref().is_none_or(|names| target.name.as_ref().is_some_and(|name| names.contains(name)))
+            && target
+                .namespace
+                .as_ref()
+                .is_none_or(|namespace| self.namespaces.contains(namespace))
+            && self.names.as_ref().is_none_or(|names| {
+                target
+                    .name
+                    .as_ref()
+                    .is_some_and(|name| names.contains(name))
+            })
     }
 }
 
 /// Adds `more` to a list of kinds, keeping their order.
 pub(super) fn widen(kinds: &mut Vec<Kind>, more: Kind) {
     let target = Target::kind(&more.api_version, &more.kind, None);
-    let Some(kind) = kinds.iter_mut().find(|kind| kind.is(&target)) else { return kinds.push(more) };
+    let Some(kind) = kinds.iter_mut().find(|kind| kind.is(&target)) else {
+        return kinds.push(more);
+    };
     kind.api_version = more.api_version;
     kind.namespaces.extend(more.namespaces);
-    kind.names = kind.names.take().zip(more.names).map(|(ours, theirs)| &ours | &theirs);
+    kind.names = kind
+        .names
+        .take()
+        .zip(more.names)
+        .map(|(ours, theirs)| &ours | &theirs);
 }
 
 /// The name of a release's ConfigMap and of its Lease.
@@ -156,34 +175,56 @@ pub(super) fn target(namespace: &str, release: &str) -> Target {
 
 impl Record {
     pub fn new(plugin: Origin, grants: Rules) -> Self {
-        let (kinds, field_managers, last_run) = (Vec::new(), BTreeSet::new(), LastRun::now("running", None));
-        Self { format_version: FORMAT, plugin, grants, kinds, field_managers, last_run, last_success: None }
+        let (kinds, field_managers, last_run) =
+            (Vec::new(), BTreeSet::new(), LastRun::now("running", None));
+        Self {
+            format_version: FORMAT,
+            plugin,
+            grants,
+            kinds,
+            field_managers,
+            last_run,
+            last_success: None,
+        }
     }
 
     pub async fn read(host: &Gate, release: &str) -> Result<Option<Self>> {
-        let found = host.find(Request::new(Op::Get, target(host.namespace(), release))).await?;
+        let found = host
+            .find(Request::new(Op::Get, target(host.namespace(), release)))
+            .await?;
         found.as_ref().map(Self::from_object).transpose()
     }
 
     pub fn from_object(object: &Value) -> Result<Self> {
         let parsed = serde_json::from_str(object["data"].text(KEY))
             .map_err(|error| Error::failed(format!("it is damaged: {error}")));
-        parsed.and_then(|document| yaml::versioned(document, "release record", FORMAT)).map_err(|error| {
-            let place = format!(
-                "cannot use the release record in ConfigMap \"{}/{}\"",
-                object.meta("namespace"),
-                object.meta("name")
-            );
-            error.within(place).hint("it was left untouched").with_kind(ErrorKind::Failed)
-        })
+        parsed
+            .and_then(|document| yaml::versioned(document, "release record", FORMAT))
+            .map_err(|error| {
+                let place = format!(
+                    "cannot use the release record in ConfigMap \"{}/{}\"",
+                    object.meta("namespace"),
+                    object.meta("name")
+                );
+                error
+                    .within(place)
+                    .hint("it was left untouched")
+                    .with_kind(ErrorKind::Failed)
+            })
     }
 
     pub(super) fn to_object(&self, namespace: &str, release: &str) -> Value {
         let joined = |items: BTreeSet<String>| Vec::from_iter(items).join(",");
         let group_kind = |kind: &Kind| {
-            format!("{}.{}", kind.kind, names::group_of(&kind.api_version)).trim_end_matches('.').to_owned()
+            format!("{}.{}", kind.kind, names::group_of(&kind.api_version))
+                .trim_end_matches('.')
+                .to_owned()
         };
-        let others = self.kinds.iter().flat_map(|kind| &kind.namespaces).filter(|other| *other != namespace);
+        let others = self
+            .kinds
+            .iter()
+            .flat_map(|kind| &kind.namespaces)
+            .filter(|other| *other != namespace);
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",

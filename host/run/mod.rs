@@ -52,14 +52,23 @@ impl Outcome {
 
     /// The plugin's output files: relative paths and contents.
     pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.files.iter().map(|(path, contents)| (path.as_str(), contents.as_slice()))
+        self.files
+            .iter()
+            .map(|(path, contents)| (path.as_str(), contents.as_slice()))
     }
 }
 
 impl Host {
     /// Sets up a run. Without more, it finds the cluster as kubectl does, and refuses a plugin that needs consent.
     pub fn run(&self, plugin: &Plugin, input: Input) -> Run {
-        Run { plugin: plugin.clone(), input, settings: Settings { host: self.clone(), ..Settings::default() } }
+        Run {
+            plugin: plugin.clone(),
+            input,
+            settings: Settings {
+                host: self.clone(),
+                ..Settings::default()
+            },
+        }
     }
 }
 
@@ -118,7 +127,9 @@ impl Run {
     /// Gets the progress that the command line would print into a pipe. Its wording is not promised.
     pub fn on_progress(self, show: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.with(|settings| {
-            settings.reporter = Reporter::new(false, move |event| event.line(false).iter().for_each(|line| show(line)))
+            settings.reporter = Reporter::new(false, move |event| {
+                event.line(false).iter().for_each(|line| show(line))
+            })
         })
     }
 
@@ -128,32 +139,54 @@ impl Run {
     /// Whatever `host run` would report. [`Error::kind`] tells the classes apart.
     pub async fn execute(self) -> Result<Outcome> {
         let reporter = self.settings.reporter.clone();
-        self.start().await.map_err(|error| reporter.clean_error(error))
+        self.start()
+            .await
+            .map_err(|error| reporter.clean_error(error))
     }
 
     async fn start(&self) -> Result<Outcome> {
         let (plugin, settings) = (&self.plugin, &self.settings);
         self.check_flags()?;
-        settings.policy.iter().try_for_each(|policy| policy.admit(plugin))?;
+        settings
+            .policy
+            .iter()
+            .try_for_each(|policy| policy.admit(plugin))?;
         let endpoint = settings.connection.endpoint().await;
         let namespace = settings.namespace_for(Some(plugin), &endpoint)?;
-        let input = settings.bounded(self.prepare_input(&endpoint, &namespace)).await?;
-        input
-            .secrets
-            .values()
-            .flatten()
-            .for_each(|secret| settings.reporter.redactor.learn(secrecy::ExposeSecret::expose_secret(secret)));
-        let scope = Scope { namespace: &namespace, input: &input.full };
+        let input = settings
+            .bounded(self.prepare_input(&endpoint, &namespace))
+            .await?;
+        input.secrets.values().flatten().for_each(|secret| {
+            settings
+                .reporter
+                .redactor
+                .learn(secrecy::ExposeSecret::expose_secret(secret))
+        });
+        let scope = Scope {
+            namespace: &namespace,
+            input: &input.full,
+        };
         let name = settings.release_name(plugin, &scope)?;
-        let mut grants = settings.grants(scope.substitute(&plugin.manifest().permissions)?, &scope)?;
-        settings.bounded(settings.consent.admit(plugin, &grants, &namespace)).await?;
+        let mut grants =
+            settings.grants(scope.substitute(&plugin.manifest().permissions)?, &scope)?;
+        settings
+            .bounded(settings.consent.admit(plugin, &grants, &namespace))
+            .await?;
 
         if plugin.world() == World::Controller && grants.asked.field_managers.is_empty() {
             // Under a release's manager, its applies would take the label off that release's members.
-            grants.asked.field_managers.push(name.field_manager(&namespace).replacen('/', ":", 1));
+            grants
+                .asked
+                .field_managers
+                .push(name.field_manager(&namespace).replacen('/', ":", 1));
         }
         let takes_lease = grants.asked.writes();
-        let gates = settings.open_gates(&endpoint, &namespace, Some((&Origin::of(plugin), &name)), grants)?;
+        let gates = settings.open_gates(
+            &endpoint,
+            &namespace,
+            Some((&Origin::of(plugin), &name)),
+            grants,
+        )?;
         let result = if plugin.world() == World::Controller {
             self.control(&gates, input).await
         } else {
@@ -163,36 +196,54 @@ impl Run {
                 takes_lease,
                 ..settings.terms(name)
             };
-            self.perform(&gates, Arc::new(Release::new(&gates, terms)), input).await
+            self.perform(&gates, Arc::new(Release::new(&gates, terms)), input)
+                .await
         };
-        let Returned { output, files } = result.map_err(|error| after_writes(error, &gates.plugin))?;
+        let Returned { output, files } =
+            result.map_err(|error| after_writes(error, &gates.plugin))?;
         let redactor = &settings.reporter.redactor;
-        let files = files.into_iter().map(|(path, contents)| (path, redactor.bytes(contents))).collect();
+        let files = files
+            .into_iter()
+            .map(|(path, contents)| (path, redactor.bytes(contents)))
+            .collect();
         Ok(Outcome {
             output: redactor.value(output),
             files,
-            plan: gates.plugin.pretence().map(|pretence| Plan::of(pretence, redactor)),
+            plan: gates
+                .plugin
+                .pretence()
+                .map(|pretence| Plan::of(pretence, redactor)),
         })
     }
 
     /// Whether the policy allows the whole run.
     pub(crate) async fn check_policy(&self, namespace: &str) -> Result<()> {
-        self.settings.policy.iter().try_for_each(|policy| policy.admit(&self.plugin))?;
+        self.settings
+            .policy
+            .iter()
+            .try_for_each(|policy| policy.admit(&self.plugin))?;
         let (manifest, settings) = (self.plugin.manifest(), &self.settings);
-        let scope = Scope { namespace, input: &self.input.prepare(manifest.schema())?.full };
+        let scope = Scope {
+            namespace,
+            input: &self.input.prepare(manifest.schema())?.full,
+        };
         let grants = settings.grants(scope.substitute(&manifest.permissions)?, &scope)?;
-        Consent::Withheld.admit(&self.plugin, &grants, namespace).await
+        Consent::Withheld
+            .admit(&self.plugin, &grants, namespace)
+            .await
     }
 
     fn check_flags(&self) -> Result<()> {
         let (settings, name) = (&self.settings, self.plugin.name());
         match self.plugin.world() {
             World::Controller if settings.prune || settings.reuse_input => {
-                Err(Error::usage(format!("{name} is a controller, so it has no release for --prune or --reuse-input")))
+                Err(Error::usage(format!(
+                    "{name} is a controller, so it has no release for --prune or --reuse-input"
+                )))
             }
-            World::Task { .. } if settings.once => {
-                Err(Error::usage(format!("{name} is a task; --once is for controllers")))
-            }
+            World::Task { .. } if settings.once => Err(Error::usage(format!(
+                "{name} is a task; --once is for controllers"
+            ))),
             _ => Ok(()),
         }
     }
@@ -202,30 +253,63 @@ impl Run {
         if !settings.reuse_input {
             return self.input.prepare(schema);
         }
-        let name = settings.release_name(&self.plugin, &Scope { namespace, input: &self.input.merge(schema)?.full })?;
+        let name = settings.release_name(
+            &self.plugin,
+            &Scope {
+                namespace,
+                input: &self.input.merge(schema)?.full,
+            },
+        )?;
         let gates = settings.open_gates(endpoint, namespace, None, Grants::default())?;
-        let Some(success) = Record::read(&gates.host, &name.name).await?.and_then(|record| record.last_success) else {
-            settings
-                .reporter
-                .warn(format!("the release {:?} has no successful run whose input could be reused", name.name));
+        let Some(success) = Record::read(&gates.host, &name.name)
+            .await?
+            .and_then(|record| record.last_success)
+        else {
+            settings.reporter.warn(format!(
+                "the release {:?} has no successful run whose input could be reused",
+                name.name
+            ));
             return self.input.prepare(schema);
         };
-        let too_large =
-            || Error::usage("the last input was too large to be recorded").hint("give it again, without --reuse-input");
-        self.input.clone().over(success.input.ok_or_else(too_large)?).prepare(schema)
+        let too_large = || {
+            Error::usage("the last input was too large to be recorded")
+                .hint("give it again, without --reuse-input")
+        };
+        self.input
+            .clone()
+            .over(success.input.ok_or_else(too_large)?)
+            .prepare(schema)
     }
 
-    async fn perform(&self, gates: &Gates, release: Arc<Release>, input: Prepared) -> Result<Returned> {
+    async fn perform(
+        &self,
+        gates: &Gates,
+        release: Arc<Release>,
+        input: Prepared,
+    ) -> Result<Returned> {
         let settings = &self.settings;
         let work = async {
-            let invoker = settings.invoker(&self.plugin, &gates.plugin, Some(release.clone()), None, input).await?;
+            let invoker = settings
+                .invoker(
+                    &self.plugin,
+                    &gates.plugin,
+                    Some(release.clone()),
+                    None,
+                    input,
+                )
+                .await?;
             let returned = invoker.call(Export::Run).await;
             invoker.save_recording()?;
             let returned = returned?;
             if settings.prune {
                 release.prune(settings.delete_kept).await?;
             }
-            release.conclude(Ok(&settings.reporter.redactor.value(returned.output.clone()))).await?;
+            release
+                .conclude(Ok(&settings
+                    .reporter
+                    .redactor
+                    .value(returned.output.clone())))
+                .await?;
             Ok(returned)
         };
         settings.guarded(&release, work).await
@@ -237,29 +321,52 @@ impl Run {
         let mut started = None;
         let work = async {
             let start = async {
-                let invoker = settings.invoker(&self.plugin, &gates.plugin, None, Some(cache.clone()), input).await?;
-                release::ensure_namespace(&gates.host, settings.create_namespace).await.map(|()| invoker)
+                let invoker = settings
+                    .invoker(
+                        &self.plugin,
+                        &gates.plugin,
+                        None,
+                        Some(cache.clone()),
+                        input,
+                    )
+                    .await?;
+                release::ensure_namespace(&gates.host, settings.create_namespace)
+                    .await
+                    .map(|()| invoker)
             };
             match settings.stop.run_until_cancelled(start).await {
-                Some(invoker) => controller::run(started.insert(invoker?), &cache, once, &settings.stop).await,
+                Some(invoker) => {
+                    controller::run(started.insert(invoker?), &cache, once, &settings.stop).await
+                }
                 None => controller::stopped(once),
             }
         };
         let result = settings.timed(work).await;
         started.iter().try_for_each(Invoker::save_recording)?;
         let reconciled = result?;
-        Ok(Returned { output: if once { json!({"reconciled": reconciled}) } else { Value::Null }, files: Files::new() })
+        Ok(Returned {
+            output: if once {
+                json!({"reconciled": reconciled})
+            } else {
+                Value::Null
+            },
+            files: Files::new(),
+        })
     }
 }
 
 /// Exit code 2 promises that nothing was written.
 fn after_writes(error: Error, gate: &Gate) -> Error {
     match error.kind() {
-        ErrorKind::Usage if gate.has_written() => error.with_kind(ErrorKind::Failed).hint("nothing was rolled back"),
+        ErrorKind::Usage if gate.has_written() => error
+            .with_kind(ErrorKind::Failed)
+            .hint("nothing was rolled back"),
         ErrorKind::Failed | ErrorKind::Limit if gate.has_written() => {
             error.hint("nothing was rolled back; run the same command again to continue")
         }
-        ErrorKind::Interrupted => error.hint("nothing was rolled back; run the same command again to continue"),
+        ErrorKind::Interrupted => {
+            error.hint("nothing was rolled back; run the same command again to continue")
+        }
         _ => error,
     }
 }

@@ -9,7 +9,13 @@ use crate::{
     text::{diff, json::Fields},
 };
 
-const SERVER_NOISE: [&str; 5] = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"];
+const SERVER_NOISE: [&str; 5] = [
+    "managedFields",
+    "resourceVersion",
+    "generation",
+    "uid",
+    "creationTimestamp",
+];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 #[derive(Debug, Serialize)]
@@ -40,21 +46,36 @@ pub(crate) enum Action {
 
 impl Plan {
     pub(super) fn of(pretence: &Pretence, redactor: &Redactor) -> Self {
-        let changes = pretence.written().into_iter().filter_map(|pretended| Change::of(pretended, redactor));
+        let changes = pretence
+            .written()
+            .into_iter()
+            .filter_map(|pretended| Change::of(pretended, redactor));
         Self {
             changes: changes.collect(),
-            assumed_waits: pretence.assumed().iter().map(|wait| redactor.text(wait)).collect(),
+            assumed_waits: pretence
+                .assumed()
+                .iter()
+                .map(|wait| redactor.text(wait))
+                .collect(),
         }
     }
 
     pub fn has_differences(&self) -> bool {
-        self.changes.iter().any(|change| change.action != Action::Unchanged)
+        self.changes
+            .iter()
+            .any(|change| change.action != Action::Unchanged)
     }
 }
 
 impl Change {
     fn of(
-        Pretended { target, mut before, mut after, checked, by_host }: Pretended,
+        Pretended {
+            target,
+            mut before,
+            mut after,
+            checked,
+            by_host,
+        }: Pretended,
         redactor: &Redactor,
     ) -> Option<Self> {
         before.iter_mut().chain(&mut after).for_each(quieten);
@@ -69,12 +90,32 @@ impl Change {
             _ if before == after => Action::Unchanged,
             _ => Action::Change,
         };
-        let path = [Some(&target.api_version), Some(&target.kind), target.namespace.as_ref(), target.name.as_ref()];
-        let path = path.into_iter().flatten().cloned().collect::<Vec<_>>().join("/");
-        let (before, after) = (before.map(|object| redactor.value(object)), after.map(|object| redactor.value(object)));
-        let diff =
-            diff::unified((&format!("live/{path}"), before.as_ref()), (&format!("planned/{path}"), after.as_ref()));
-        Some(Self { action, object: target, checked_by_server: checked, diff })
+        let path = [
+            Some(&target.api_version),
+            Some(&target.kind),
+            target.namespace.as_ref(),
+            target.name.as_ref(),
+        ];
+        let path = path
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("/");
+        let (before, after) = (
+            before.map(|object| redactor.value(object)),
+            after.map(|object| redactor.value(object)),
+        );
+        let diff = diff::unified(
+            (&format!("live/{path}"), before.as_ref()),
+            (&format!("planned/{path}"), after.as_ref()),
+        );
+        Some(Self {
+            action,
+            object: target,
+            checked_by_server: checked,
+            diff,
+        })
     }
 
     pub fn summary(&self) -> String {
@@ -85,7 +126,15 @@ impl Change {
             Action::Delete => "would delete",
             Action::Prune => "would prune",
         };
-        format!("{verb}{}: {}", if self.checked_by_server { "" } else { ", not checked by the server" }, self.object)
+        format!(
+            "{verb}{}: {}",
+            if self.checked_by_server {
+                ""
+            } else {
+                ", not checked by the server"
+            },
+            self.object
+        )
     }
 }
 
@@ -105,12 +154,23 @@ fn quieten(object: &mut Value) {
 
 /// Hides a Secret's values, and its annotations, where tools keep copies of them. What changed still shows.
 fn mask(before: &mut Option<Value>, after: &mut Option<Value>) {
-    let originals = (before.clone().unwrap_or_default(), after.clone().unwrap_or_default());
-    for (secret, other, word) in [(before, &originals.1, "*** (before)"), (after, &originals.0, "*** (after)")] {
+    let originals = (
+        before.clone().unwrap_or_default(),
+        after.clone().unwrap_or_default(),
+    );
+    for (secret, other, word) in [
+        (before, &originals.1, "*** (before)"),
+        (after, &originals.0, "*** (after)"),
+    ] {
         for pointer in ["/data", "/metadata/annotations"] {
-            let values = secret.as_mut().and_then(|secret| secret.pointer_mut(pointer)?.as_object_mut());
+            let values = secret
+                .as_mut()
+                .and_then(|secret| secret.pointer_mut(pointer)?.as_object_mut());
             for (key, value) in values.into_iter().flatten() {
-                let differs = other.pointer(pointer).and_then(|map| map.get(key)).is_some_and(|theirs| theirs != value);
+                let differs = other
+                    .pointer(pointer)
+                    .and_then(|map| map.get(key))
+                    .is_some_and(|theirs| theirs != value);
                 *value = if differs { word } else { "***" }.into();
             }
         }

@@ -56,35 +56,62 @@ pub(crate) struct Settings {
 impl Settings {
     pub fn namespace_for(&self, plugin: Option<&Plugin>, endpoint: &Endpoint) -> Result<String> {
         let preferred = plugin.and_then(|plugin| plugin.manifest().default_namespace.as_deref());
-        let namespace = self.namespace.as_deref().or(preferred).unwrap_or(endpoint.default_namespace());
+        let namespace = self
+            .namespace
+            .as_deref()
+            .or(preferred)
+            .unwrap_or(endpoint.default_namespace());
         if names::is_dns_label(namespace) {
             Ok(namespace.into())
         } else {
-            Err(Error::usage(format!("{namespace:?} is not a valid namespace")))
+            Err(Error::usage(format!(
+                "{namespace:?} is not a valid namespace"
+            )))
         }
     }
 
     pub fn release_name(&self, plugin: &Plugin, scope: &Scope<'_>) -> Result<Name> {
-        let derived =
-            plugin.manifest().release_name.as_ref().map(|template| scope.expand(template, names::is_dns_subdomain));
-        let derived = derived.transpose()?.and_then(|names| names.into_iter().next());
-        Name::new(self.name.clone().or(derived.clone()).unwrap_or_else(|| plugin.name().into()), derived)
+        let derived = plugin
+            .manifest()
+            .release_name
+            .as_ref()
+            .map(|template| scope.expand(template, names::is_dns_subdomain));
+        let derived = derived
+            .transpose()?
+            .and_then(|names| names.into_iter().next());
+        Name::new(
+            self.name
+                .clone()
+                .or(derived.clone())
+                .unwrap_or_else(|| plugin.name().into()),
+            derived,
+        )
     }
 
     pub fn effective_limits(&self) -> Limits {
-        self.policy.iter().fold(self.limits.clone(), |limits, policy| limits.under(policy.limits()))
+        self.policy
+            .iter()
+            .fold(self.limits.clone(), |limits, policy| {
+                limits.under(policy.limits())
+            })
     }
 
     pub(super) fn grants(&self, asked: Rules, scope: &Scope<'_>) -> Result<Grants> {
         Ok(Grants {
             asked,
             recorded: None,
-            policy: self.policy.as_ref().map(|policy| policy.rules(scope)).transpose()?,
+            policy: self
+                .policy
+                .as_ref()
+                .map(|policy| policy.rules(scope))
+                .transpose()?,
         })
     }
 
     pub(super) fn terms(&self, name: Name) -> Terms {
-        let lease_duration = self.lease_duration.unwrap_or(release::lease::DEFAULT_DURATION);
+        let lease_duration = self
+            .lease_duration
+            .unwrap_or(release::lease::DEFAULT_DURATION);
         Terms {
             lease_duration,
             create_namespace: self.create_namespace,
@@ -103,13 +130,28 @@ impl Settings {
         let own_manager = subject.map(|(_, name)| name.field_manager(namespace));
         Ok(gate::open(gate::Setup {
             endpoint: Some(endpoint.clone()),
-            plugin: subject.map(|(origin, _)| origin.name.clone()).unwrap_or_default(),
-            digest: subject.map(|(origin, _)| origin.digest.clone()).unwrap_or_default(),
+            plugin: subject
+                .map(|(origin, _)| origin.name.clone())
+                .unwrap_or_default(),
+            digest: subject
+                .map(|(origin, _)| origin.digest.clone())
+                .unwrap_or_default(),
             namespace: namespace.into(),
-            field_manager: grants.asked.field_managers.first().cloned().or(own_manager).unwrap_or_default(),
+            field_manager: grants
+                .asked
+                .field_managers
+                .first()
+                .cloned()
+                .or(own_manager)
+                .unwrap_or_default(),
             grants,
             limits: self.effective_limits(),
-            audit: self.audit_log.as_deref().map(AuditLog::open).transpose()?.map(Arc::new),
+            audit: self
+                .audit_log
+                .as_deref()
+                .map(AuditLog::open)
+                .transpose()?
+                .map(Arc::new),
             pretence: self.dry_run.then(Pretence::default),
             reporter: self.reporter.clone(),
             share: self.share.clone(),
@@ -125,15 +167,44 @@ impl Settings {
         cache: Option<Arc<Cache>>,
         input: Prepared,
     ) -> Result<Invoker> {
-        let own_purpose = if cache.is_some() { Purpose::ManyCalls } else { Purpose::FewCalls };
-        let compiled = self.host.load(plugin, gate.share().map_or(own_purpose, Purpose::Tenant), gate.limits()).await?;
-        self.reporter
-            .debug(|| format!("running {} code", if compiled.is_optimised() { "optimised" } else { "baseline" }));
-        let (secrets, force_conflicts, receipts) = (input.secrets, self.force_conflicts, DiskCache::of_user("applied"));
+        let own_purpose = if cache.is_some() {
+            Purpose::ManyCalls
+        } else {
+            Purpose::FewCalls
+        };
+        let compiled = self
+            .host
+            .load(
+                plugin,
+                gate.share().map_or(own_purpose, Purpose::Tenant),
+                gate.limits(),
+            )
+            .await?;
+        self.reporter.debug(|| {
+            format!(
+                "running {} code",
+                if compiled.is_optimised() {
+                    "optimised"
+                } else {
+                    "baseline"
+                }
+            )
+        });
+        let (secrets, force_conflicts, receipts) = (
+            input.secrets,
+            self.force_conflicts,
+            DiskCache::of_user("applied"),
+        );
         Invoker::new(
             compiled,
             gate.clone(),
-            Surroundings { release, cache, secrets, force_conflicts, receipts },
+            Surroundings {
+                release,
+                cache,
+                secrets,
+                force_conflicts,
+                receipts,
+            },
             input.full,
             self.record.clone(),
         )
@@ -142,16 +213,25 @@ impl Settings {
     /// Ends the work at `--timeout`, or at the wall-time limit.
     pub(super) async fn timed<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limits = self.effective_limits();
-        let own = self.timeout.filter(|timeout| !timeout.is_zero() && *timeout < limits.time(Limit::WallTime));
+        let own = self
+            .timeout
+            .filter(|timeout| !timeout.is_zero() && *timeout < limits.time(Limit::WallTime));
         let expired = || match own {
-            Some(timeout) => {
-                Error::new(ErrorKind::Limit, format!("the run timed out after {}", show_duration(timeout)))
-                    .hint("raise it with --timeout")
-            }
+            Some(timeout) => Error::new(
+                ErrorKind::Limit,
+                format!("the run timed out after {}", show_duration(timeout)),
+            )
+            .hint("raise it with --timeout"),
             None => limits.exceeded(Limit::WallTime),
         };
         let result = tokio::time::timeout(own.unwrap_or(limits.time(Limit::WallTime)), work).await;
-        result.unwrap_or_else(|_| Err(self.reporter.last_progress().iter().fold(expired(), Error::hint)))
+        result.unwrap_or_else(|_| {
+            Err(self
+                .reporter
+                .last_progress()
+                .iter()
+                .fold(expired(), Error::hint))
+        })
     }
 
     /// Also ends it when the run is told to stop.
@@ -161,7 +241,11 @@ impl Settings {
     }
 
     /// Also ends it when the Lease is lost. Afterwards it records a failure, and gives the Lease up.
-    pub(super) async fn guarded<T>(&self, release: &Release, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn guarded<T>(
+        &self,
+        release: &Release,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let result = tokio::select! {
             result = self.bounded(work) => result,
             lost = release.lost() => Err(lost),
@@ -169,7 +253,9 @@ impl Settings {
         let tidy_up = async {
             if let Err(error) = &result {
                 // The run's own error says more than a failure to record it.
-                let _ = release.conclude(Err(&self.reporter.clean_error(error.clone()))).await;
+                let _ = release
+                    .conclude(Err(&self.reporter.clean_error(error.clone())))
+                    .await;
             }
             release.close().await;
         };

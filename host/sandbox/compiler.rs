@@ -25,11 +25,21 @@ const INVALID: i32 = 2;
 /// Gives what `Component::serialize` would.
 pub(super) async fn in_child(plugin: &Plugin, limits: &Limits) -> Result<Vec<u8>> {
     // The bundled plugins are small, and must not queue behind strangers.
-    let _permit = if plugin.is_bundled() { None } else { COMPILERS.acquire().await.ok() };
+    let _permit = if plugin.is_bundled() {
+        None
+    } else {
+        COMPILERS.acquire().await.ok()
+    };
     let failed = |error: std::io::Error| Error::failed(format!("cannot run the compiler: {error}"));
     let mut command = Command::new(std::env::current_exe().map_err(failed)?);
-    command.arg("compile").args([Limit::Stack, Limit::CompileMemory].map(|limit| limits.get(limit).to_string()));
-    command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .arg("compile")
+        .args([Limit::Stack, Limit::CompileMemory].map(|limit| limits.get(limit).to_string()));
+    command
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let mut child = command.kill_on_drop(true).spawn().map_err(failed)?;
     let compiling = async {
         if let Some(mut stdin) = child.stdin.take() {
@@ -46,7 +56,9 @@ pub(super) async fn in_child(plugin: &Plugin, limits: &Limits) -> Result<Vec<u8>
     match output.status.code() {
         Some(0) => Ok(output.stdout),
         Some(INVALID) => Err(Error::usage(clip(
-            String::from_utf8_lossy(&output.stderr).trim_start_matches("error: ").trim_end(),
+            String::from_utf8_lossy(&output.stderr)
+                .trim_start_matches("error: ")
+                .trim_end(),
             1000,
         ))),
         _ => Err(limits.exceeded(Limit::CompileMemory)),
@@ -58,11 +70,19 @@ pub(crate) fn compile(stack: usize, memory: u64) -> Result<()> {
     let failed = |error: std::io::Error| Error::failed(error.to_string());
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes).map_err(failed)?;
-    setrlimit(Resource::Data, Rlimit { current: Some(memory), maximum: Some(memory) })
-        .map_err(|error| failed(error.into()))?;
+    setrlimit(
+        Resource::Data,
+        Rlimit {
+            current: Some(memory),
+            maximum: Some(memory),
+        },
+    )
+    .map_err(|error| failed(error.into()))?;
     // Running plugins come first. It is only a courtesy, so it may fail.
     let _ = setpriority_process(None, 10);
-    let compiled = configure(Tier::Optimised, stack).and_then(|engine| engine.precompile_component(&bytes));
-    let compiled = compiled.map_err(|error| Error::usage(format!("not a valid component: {error:#}")))?;
+    let compiled =
+        configure(Tier::Optimised, stack).and_then(|engine| engine.precompile_component(&bytes));
+    let compiled =
+        compiled.map_err(|error| Error::usage(format!("not a valid component: {error:#}")))?;
     std::io::stdout().write_all(&compiled).map_err(failed)
 }

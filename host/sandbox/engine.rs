@@ -50,9 +50,19 @@ pub(super) struct Engine {
 
 pub(super) fn configure(tier: Tier, stack: usize) -> wasmtime::Result<wasmtime::Engine> {
     let mut config = Config::new();
-    config.strategy(if tier == Tier::Baseline { Strategy::Winch } else { Strategy::Cranelift });
-    config.epoch_interruption(true).max_wasm_stack(stack).async_stack_size(stack + HOST_STACK);
-    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+    config.strategy(if tier == Tier::Baseline {
+        Strategy::Winch
+    } else {
+        Strategy::Cranelift
+    });
+    config
+        .epoch_interruption(true)
+        .max_wasm_stack(stack)
+        .async_stack_size(stack + HOST_STACK);
+    config
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
     wasmtime::Engine::new(&config)
 }
 
@@ -60,22 +70,34 @@ impl Engine {
     pub fn new(tier: Tier, stack: usize) -> wasmtime::Result<Self> {
         let engine = configure(tier, stack)?;
         let ticking = engine.weak();
-        std::thread::Builder::new().name("epoch".into()).spawn(move || {
-            while let Some(()) = ticking.upgrade().map(|engine| engine.increment_epoch()) {
-                std::thread::sleep(TICK);
-            }
-        })?;
+        std::thread::Builder::new()
+            .name("epoch".into())
+            .spawn(move || {
+                while let Some(()) = ticking.upgrade().map(|engine| engine.increment_epoch()) {
+                    std::thread::sleep(TICK);
+                }
+            })?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         bindings::Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         let mut hasher = std::hash::DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         let fingerprint = format!("{:016x}", hasher.finish());
-        Ok(Self { linker, cache: DiskCache::of_user("compiled"), fingerprint, loaded: Lock::default() })
+        Ok(Self {
+            linker,
+            cache: DiskCache::of_user("compiled"),
+            fingerprint,
+            loaded: Lock::default(),
+        })
     }
 
     /// A tenant's component is compiled in a child process.
-    pub async fn load(self: Arc<Self>, plugin: &Plugin, tenant: Option<&Share>, limits: &Limits) -> Result<Linked> {
+    pub async fn load(
+        self: Arc<Self>,
+        plugin: &Plugin,
+        tenant: Option<&Share>,
+        limits: &Limits,
+    ) -> Result<Linked> {
         let _own_turn = match tenant.filter(|_| !plugin.is_bundled()) {
             Some(share) if !self.slot(plugin).initialized() => Some(share.compiler().await),
             _ => None,
@@ -83,10 +105,17 @@ impl Engine {
         let blocking = |work: fn(&Self, &Plugin) -> Result<Option<Component>>| {
             let (engine, plugin) = (self.clone(), plugin.clone());
             let working = tokio::task::spawn_blocking(move || work(&engine, &plugin));
-            async { working.await.unwrap_or_else(|_| Err(Error::usage("the component could not be compiled"))) }
+            async {
+                working
+                    .await
+                    .unwrap_or_else(|_| Err(Error::usage("the component could not be compiled")))
+            }
         };
         let load = || async {
-            let component = match (blocking(|engine, plugin| Ok(engine.cached(plugin))).await?, tenant) {
+            let component = match (
+                blocking(|engine, plugin| Ok(engine.cached(plugin))).await?,
+                tenant,
+            ) {
                 (Some(component), _) => Some(component),
                 (None, None) => blocking(|engine, plugin| engine.compile(plugin).map(Some)).await?,
                 (None, Some(_)) => {
@@ -95,9 +124,19 @@ impl Engine {
                     self.revive(&code)
                 }
             };
-            let component = component.ok_or_else(|| Error::failed("the compiler's output could not be loaded"))?;
-            let unfit = |error| Error::usage(format!("{} does not fit the contract: {error:#}", plugin.name()));
-            Ok(self.linker.instantiate_pre(&component).map_err(unfit)?.into())
+            let component = component
+                .ok_or_else(|| Error::failed("the compiler's output could not be loaded"))?;
+            let unfit = |error| {
+                Error::usage(format!(
+                    "{} does not fit the contract: {error:#}",
+                    plugin.name()
+                ))
+            };
+            Ok(self
+                .linker
+                .instantiate_pre(&component)
+                .map_err(unfit)?
+                .into())
         };
         self.slot(plugin).get_or_try_init(load).await.cloned()
     }
@@ -107,20 +146,33 @@ impl Engine {
         let mut loaded = self.loaded.lock();
         if loaded.len() >= MOST_LOADED && !loaded.contains_key(plugin.digest()) {
             let is_running = |linked: &Linked| Arc::strong_count(linked) > 1;
-            loaded.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.get().is_some_and(is_running));
+            loaded.retain(|_, slot| {
+                Arc::strong_count(slot) > 1 || slot.get().is_some_and(is_running)
+            });
         }
         loaded.entry(plugin.digest().into()).or_default().clone()
     }
 
     fn key(&self, plugin: &Plugin) -> String {
-        format!("{}-{}", digest::hex_part(plugin.digest()).unwrap_or_default(), self.fingerprint)
+        format!(
+            "{}-{}",
+            digest::hex_part(plugin.digest()).unwrap_or_default(),
+            self.fingerprint
+        )
     }
 
     fn compile(&self, plugin: &Plugin) -> Result<Component> {
         let component = Component::from_binary(self.linker.engine(), plugin.bytes());
-        let component = component
-            .map_err(|error| Error::usage(format!("{} is not a valid component: {error:#}", plugin.name())))?;
-        component.serialize().iter().for_each(|bytes| self.cache.write(&self.key(plugin), bytes));
+        let component = component.map_err(|error| {
+            Error::usage(format!(
+                "{} is not a valid component: {error:#}",
+                plugin.name()
+            ))
+        })?;
+        component
+            .serialize()
+            .iter()
+            .for_each(|bytes| self.cache.write(&self.key(plugin), bytes));
         Ok(component)
     }
 
@@ -131,10 +183,15 @@ impl Engine {
         let path = format!("/dev/fd/{}", contents.get_ref().as_raw_fd());
         // SAFETY: the file must hold what this host's compiler gave, and must not change. The cache opens only an
         // intact file that no other user can write, and it replaces files but never rewrites one.
-        unsafe { Component::deserialize_file(self.linker.engine(), path) }.ok().or_else(|| {
-            let mut code = Vec::new();
-            contents.read_to_end(&mut code).ok().and_then(|_| self.revive(&code))
-        })
+        unsafe { Component::deserialize_file(self.linker.engine(), path) }
+            .ok()
+            .or_else(|| {
+                let mut code = Vec::new();
+                contents
+                    .read_to_end(&mut code)
+                    .ok()
+                    .and_then(|_| self.revive(&code))
+            })
     }
 
     #[allow(unsafe_code)]

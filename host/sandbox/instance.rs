@@ -51,7 +51,10 @@ pub(super) struct State {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.table,
+        }
     }
 }
 
@@ -65,15 +68,27 @@ struct Growth {
 }
 
 impl ResourceLimiter for Growth {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.memory = self.memory.saturating_add(desired.saturating_sub(current));
         self.limits.check(Limit::Memory, self.memory)?;
         self.charge.set(self.memory)?;
         Ok(true)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.elements = self.elements.saturating_add(desired.saturating_sub(current));
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.elements = self
+            .elements
+            .saturating_add(desired.saturating_sub(current));
         self.limits.check(Limit::TableElements, self.elements)?;
         Ok(true)
     }
@@ -102,48 +117,99 @@ impl Drop for Tidy {
 
 impl Compiled {
     /// An error that the plugin returned is a [`Fault::Api`]. Dropping the future stops the plugin.
-    pub async fn call(&self, Call { export, input, capabilities, tape }: Call<'_>) -> Result<Returned, Fault> {
-        let (limits, report) = (capabilities.gate.limits().clone(), Tidy(capabilities.report.clone()));
+    pub async fn call(
+        &self,
+        Call {
+            export,
+            input,
+            capabilities,
+            tape,
+        }: Call<'_>,
+    ) -> Result<Returned, Fault> {
+        let (limits, report) = (
+            capabilities.gate.limits().clone(),
+            Tidy(capabilities.report.clone()),
+        );
         let share = capabilities.gate.share().cloned();
         let _turn = share::turn(share.as_ref()).await;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits.size(Limit::Handles));
         let wasi = wasi::context(&report.0, tape.as_ref());
-        let growth = Growth { limits: limits.clone(), memory: 0, elements: 0, charge: Charge::new(share.as_ref()) };
-        let mut store = Store::new(self.linked.engine(), State { capabilities, tape, table, wasi, growth });
+        let growth = Growth {
+            limits: limits.clone(),
+            memory: 0,
+            elements: 0,
+            charge: Charge::new(share.as_ref()),
+        };
+        let mut store = Store::new(
+            self.linked.engine(),
+            State {
+                capabilities,
+                tape,
+                table,
+                wasi,
+                growth,
+            },
+        );
         store.limiter(|state| &mut state.growth);
         store.set_hostcall_fuel(limits.size(Limit::ValueSize));
         store.set_epoch_deadline(1);
         let stopwatch = Arc::new(Stopwatch::new(share));
         let pacer = stopwatch.clone();
-        store.epoch_deadline_callback(move |_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(pacer.step_aside()))));
+        store.epoch_deadline_callback(move |_| {
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(pacer.step_aside())))
+        });
 
-        let result = stopwatch.time(&limits, self.invoke(&mut store, export, input)).await;
-        let is_too_deep = result.as_ref().is_err_and(|error| error.downcast_ref() == Some(&Trap::StackOverflow));
+        let result = stopwatch
+            .time(&limits, self.invoke(&mut store, export, input))
+            .await;
+        let is_too_deep = result
+            .as_ref()
+            .is_err_and(|error| error.downcast_ref() == Some(&Trap::StackOverflow));
         // Baseline code is slower and has larger frames, so optimised code may stay within the same limits.
         let is_due = |promotion: &&Promotion| {
             is_too_deep || stopwatch.used() > promotion.due_after.min(limits.time(Limit::Compute))
         };
-        self.promotion.iter().filter(is_due).for_each(Promotion::grant);
+        self.promotion
+            .iter()
+            .filter(is_due)
+            .for_each(Promotion::grant);
         let (step, last_words) = report.0.finish(matches!(result, Ok(Ok(_))));
         let text = match result {
             Ok(Ok(text)) => text,
             Ok(Err(error)) => {
-                let details =
-                    store.data().capabilities.read("details", &clip(&error.details, 64 << 10)).unwrap_or_default();
+                let details = store
+                    .data()
+                    .capabilities
+                    .read("details", &clip(&error.details, 64 << 10))
+                    .unwrap_or_default();
                 let (reason, message) = (clip(&error.reason, 100), clip(&error.message, 16 << 10));
-                return Err(ApiError { reason, message, retryable: error.retryable, details }.into());
+                return Err(ApiError {
+                    reason,
+                    message,
+                    retryable: error.retryable,
+                    details,
+                }
+                .into());
             }
             Err(error) => {
                 let error = explain(&error, &limits, &last_words);
-                return Err(step.iter().fold(error, |error, step| error.hint(format!("in the step: {step}"))).into());
+                return Err(step
+                    .iter()
+                    .fold(error, |error, step| {
+                        error.hint(format!("in the step: {step}"))
+                    })
+                    .into());
             }
         };
         let files = report.0.take_files(text.len())?;
         let output = if text.is_empty() {
             Value::Null
         } else {
-            store.data().capabilities.parse("the plugin's output", &text)?
+            store
+                .data()
+                .capabilities
+                .parse("the plugin's output", &text)?
         };
         Ok(Returned { output, files })
     }
@@ -159,10 +225,17 @@ impl Compiled {
             Export::Run => call(store, instance, ("runner", "run"), (input,)).await,
             Export::Watches => call(store, instance, ("reconciler", "watches"), (input,)).await,
             Export::Reconcile { key } => {
-                call(store, instance, ("reconciler", "reconcile"), (input, key.to_string())).await
+                call(
+                    store,
+                    instance,
+                    ("reconciler", "reconcile"),
+                    (input, key.to_string()),
+                )
+                .await
             }
             Export::Uninstall => {
-                let done: Result<(), _> = call(store, instance, ("uninstaller", "uninstall"), (input,)).await?;
+                let done: Result<(), _> =
+                    call(store, instance, ("uninstaller", "uninstall"), (input,)).await?;
                 Ok(done.map(|()| String::new()))
             }
         }
@@ -179,12 +252,22 @@ where
     Params: ComponentNamedList + Lower,
     (Result<T, WitError>,): ComponentNamedList + Lift + 'static,
 {
-    let parent = instance.get_export_index(&mut *store, None, &format!("kubehost:plugin/{interface}@1.0.0"));
+    let parent = instance.get_export_index(
+        &mut *store,
+        None,
+        &format!("kubehost:plugin/{interface}@1.0.0"),
+    );
     let index = instance.get_export_index(&mut *store, parent.as_ref(), name);
-    let function =
-        index.and_then(|index| instance.get_typed_func::<Params, (Result<T, WitError>,)>(&mut *store, index).ok());
-    let function =
-        function.ok_or_else(|| Error::usage(format!("the plugin's {interface}.{name} does not fit the contract")))?;
+    let function = index.and_then(|index| {
+        instance
+            .get_typed_func::<Params, (Result<T, WitError>,)>(&mut *store, index)
+            .ok()
+    });
+    let function = function.ok_or_else(|| {
+        Error::usage(format!(
+            "the plugin's {interface}.{name} does not fit the contract"
+        ))
+    })?;
     Ok(function.call_async(store, params).await?.0)
 }
 
@@ -202,10 +285,15 @@ fn explain(error: &wasmtime::Error, limits: &Limits, last_words: &[String]) -> E
     let crash = match error.downcast_ref::<I32Exit>() {
         Some(I32Exit(code)) => format!("the plugin exited with code {code} instead of returning"),
         // A panic ends in this trap, which by itself tells nothing.
-        None if error.downcast_ref::<Trap>() == Some(&Trap::UnreachableCodeReached) && !last_words.is_empty() => {
+        None if error.downcast_ref::<Trap>() == Some(&Trap::UnreachableCodeReached)
+            && !last_words.is_empty() =>
+        {
             "the plugin crashed".into()
         }
-        None => format!("the plugin crashed: {}", cause.trim_start_matches("wasm trap: ")),
+        None => format!(
+            "the plugin crashed: {}",
+            cause.trim_start_matches("wasm trap: ")
+        ),
     };
     last_words.iter().fold(Error::failed(crash), Error::hint)
 }

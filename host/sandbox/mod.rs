@@ -66,7 +66,10 @@ struct Promotion {
 impl Promotion {
     fn of(plugin: &Plugin) -> Self {
         let mib = u32::try_from(plugin.bytes().len().div_ceil(1 << 20)).unwrap_or(u32::MAX);
-        Self { key: digest::hex_part(plugin.digest()).unwrap_or_default().into(), due_after: BUSY_PER_MIB * mib }
+        Self {
+            key: digest::hex_part(plugin.digest()).unwrap_or_default().into(),
+            due_after: BUSY_PER_MIB * mib,
+        }
     }
 
     fn is_granted(&self) -> bool {
@@ -90,23 +93,42 @@ impl Host {
         Self::default()
     }
 
-    pub(crate) async fn load(&self, plugin: &Plugin, purpose: Purpose<'_>, limits: &Limits) -> Result<Compiled> {
+    pub(crate) async fn load(
+        &self,
+        plugin: &Plugin,
+        purpose: Purpose<'_>,
+        limits: &Limits,
+    ) -> Result<Compiled> {
         limits.check(Limit::ComponentSize, plugin.bytes().len())?;
-        let tenant = if let Purpose::Tenant(share) = purpose { Some(share) } else { None };
-        let load = async |tier| self.engine(tier, limits.size(Limit::Stack))?.load(plugin, tenant, limits).await;
+        let tenant = if let Purpose::Tenant(share) = purpose {
+            Some(share)
+        } else {
+            None
+        };
+        let load = async |tier| {
+            self.engine(tier, limits.size(Limit::Stack))?
+                .load(plugin, tenant, limits)
+                .await
+        };
         let promotion = Promotion::of(plugin);
         // Elsewhere wasmtime does not give Winch its first tier of support.
         let may_be_brief = cfg!(target_arch = "x86_64") && matches!(purpose, Purpose::FewCalls);
         let tries_baseline = may_be_brief && !promotion.is_granted();
         if tries_baseline && let Ok(linked) = load(Tier::Baseline).await {
-            return Ok(Compiled { linked, promotion: Some(promotion) });
+            return Ok(Compiled {
+                linked,
+                promotion: Some(promotion),
+            });
         }
         let linked = load(Tier::Optimised).await?;
         if tries_baseline {
             // It needs something that Winch lacks, such as tail calls.
             promotion.grant();
         }
-        Ok(Compiled { linked, promotion: None })
+        Ok(Compiled {
+            linked,
+            promotion: None,
+        })
     }
 
     fn engine(&self, tier: Tier, stack: usize) -> Result<Arc<Engine>> {
@@ -114,9 +136,12 @@ impl Host {
         if let Some(engine) = engines.get(&(tier, stack)) {
             return Ok(engine.clone());
         }
-        let engine =
-            Engine::new(tier, stack).map_err(|error| Error::failed(format!("cannot start the sandbox: {error:#}")))?;
-        Ok(engines.entry((tier, stack)).or_insert(engine.into()).clone())
+        let engine = Engine::new(tier, stack)
+            .map_err(|error| Error::failed(format!("cannot start the sandbox: {error:#}")))?;
+        Ok(engines
+            .entry((tier, stack))
+            .or_insert(engine.into())
+            .clone())
     }
 }
 

@@ -23,7 +23,11 @@ pub(crate) fn thread_time() -> Duration {
 
 impl Stopwatch {
     pub fn new(share: Option<Share>) -> Self {
-        Self { share, used: Lock::default(), owed: Lock::default() }
+        Self {
+            share,
+            used: Lock::default(),
+            owed: Lock::default(),
+        }
     }
 
     pub fn used(&self) -> Duration {
@@ -41,7 +45,9 @@ impl Stopwatch {
             let before = thread_time();
             let poll = future.as_mut().poll(context);
             let spent = thread_time().saturating_sub(before);
-            [&self.used, &self.owed].iter().for_each(|total| *total.lock() += spent);
+            [&self.used, &self.owed]
+                .iter()
+                .for_each(|total| *total.lock() += spent);
             if poll.is_pending() && self.used() > limits.time(Limit::Compute) {
                 return Poll::Ready(Err(limits.exceeded(Limit::Compute).into()));
             }
@@ -51,7 +57,9 @@ impl Stopwatch {
     }
 
     fn pay(&self) -> Option<tokio::time::Instant> {
-        self.share.as_ref()?.computed(std::mem::take(&mut self.owed.lock()))
+        self.share
+            .as_ref()?
+            .computed(std::mem::take(&mut self.owed.lock()))
     }
 
     /// Lets others run: for a moment, or until the namespace is back within its share.

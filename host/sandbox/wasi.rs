@@ -20,14 +20,32 @@ const MOST_RANDOM_BYTES: u64 = 1 << 20;
 
 pub(super) fn context(report: &Arc<Report>, tape: Option<&Arc<Tape>>) -> WasiCtx {
     let mut builder = WasiCtx::builder();
-    builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MOST_RANDOM_BYTES);
     builder
-        .stdout(Output { report: report.clone(), is_error: false })
-        .stderr(Output { report: report.clone(), is_error: true });
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .max_random_size(MOST_RANDOM_BYTES);
+    builder
+        .stdout(Output {
+            report: report.clone(),
+            is_error: false,
+        })
+        .stderr(Output {
+            report: report.clone(),
+            is_error: true,
+        });
     if let Some(tape) = tape {
-        let taped = Taped { tape: tape.clone(), began: Instant::now() };
-        builder.wall_clock(taped.clone()).monotonic_clock(taped.clone());
-        builder.secure_random(taped.clone()).insecure_random(taped).insecure_random_seed(0);
+        let taped = Taped {
+            tape: tape.clone(),
+            began: Instant::now(),
+        };
+        builder
+            .wall_clock(taped.clone())
+            .monotonic_clock(taped.clone());
+        builder
+            .secure_random(taped.clone())
+            .insecure_random(taped)
+            .insecure_random_seed(0);
     }
     builder.build()
 }
@@ -62,7 +80,9 @@ impl Pollable for Output {
 
 impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.report.print(self.is_error, &bytes).map_err(|error| StreamError::Trap(error.into()))
+        self.report
+            .print(self.is_error, &bytes)
+            .map_err(|error| StreamError::Trap(error.into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {
@@ -98,7 +118,8 @@ impl HostMonotonicClock for Taped {
     }
 
     fn now(&self) -> u64 {
-        self.tape.monotonic_clock(self.began.elapsed().as_nanos() as u64)
+        self.tape
+            .monotonic_clock(self.began.elapsed().as_nanos() as u64)
     }
 }
 
@@ -107,12 +128,14 @@ impl TryRng for Taped {
 
     fn try_next_u32(&mut self) -> Result<u32, Infallible> {
         let mut bytes = [0; 4];
-        self.try_fill_bytes(&mut bytes).map(|()| u32::from_le_bytes(bytes))
+        self.try_fill_bytes(&mut bytes)
+            .map(|()| u32::from_le_bytes(bytes))
     }
 
     fn try_next_u64(&mut self) -> Result<u64, Infallible> {
         let mut bytes = [0; 8];
-        self.try_fill_bytes(&mut bytes).map(|()| u64::from_le_bytes(bytes))
+        self.try_fill_bytes(&mut bytes)
+            .map(|()| u64::from_le_bytes(bytes))
     }
 
     fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {

@@ -34,35 +34,69 @@ pub(super) struct Tenant<'a> {
 
 impl<'a> Tenant<'a> {
     /// `settings` brings the reporter and the stop signal.
-    pub async fn new(server: &'a Server, desired: &'a Desired, mut settings: Settings) -> Result<Self> {
+    pub async fn new(
+        server: &'a Server,
+        desired: &'a Desired,
+        mut settings: Settings,
+    ) -> Result<Self> {
         let (object, spec) = (&desired.automation, Automation::parse(&desired.automation)?);
         let namespace = object.meta("namespace").to_owned();
         let endpoint = server
             .endpoint
-            .impersonating(&format!("system:serviceaccount:{namespace}:{}", spec.service_account_name))
+            .impersonating(&format!(
+                "system:serviceaccount:{namespace}:{}",
+                spec.service_account_name
+            ))
             .await?;
         settings.connection.preset = Some(endpoint.clone());
-        (settings.namespace, settings.name) = (Some(namespace.clone()), Some(object.meta("name").into()));
-        (settings.timeout, settings.force_conflicts) = (spec.timeout.map(|span| span.0), spec.force_conflicts);
-        let gate = gate::open(gate::Setup { endpoint: Some(endpoint), namespace, ..Default::default() }).host;
-        Ok(Self { server, desired, spec, settings, gate })
+        (settings.namespace, settings.name) =
+            (Some(namespace.clone()), Some(object.meta("name").into()));
+        (settings.timeout, settings.force_conflicts) =
+            (spec.timeout.map(|span| span.0), spec.force_conflicts);
+        let gate = gate::open(gate::Setup {
+            endpoint: Some(endpoint),
+            namespace,
+            ..Default::default()
+        })
+        .host;
+        Ok(Self {
+            server,
+            desired,
+            spec,
+            settings,
+            gate,
+        })
     }
 
     async fn secret(&self, name: &str, key: &str, policy: &TenantPolicy) -> Result<Vec<u8>> {
         let share = self.share(policy);
         let _turn = share::turn(Some(&share)).await;
         share.pace().await;
-        let secret = self.gate.find(Request::new(Op::Get, Target::kind("v1", "Secret", None).named(name))).await?;
+        let secret = self
+            .gate
+            .find(Request::new(
+                Op::Get,
+                Target::kind("v1", "Secret", None).named(name),
+            ))
+            .await?;
         let bytes = secret.and_then(|secret| STANDARD.decode(secret["data"][key].as_str()?).ok());
-        bytes.ok_or_else(|| Error::failed(format!("there is no Secret {name:?} with the key {key:?}")))
+        bytes.ok_or_else(|| {
+            Error::failed(format!("there is no Secret {name:?} with the key {key:?}"))
+        })
     }
 
     fn share(&self, policy: &TenantPolicy) -> Share {
-        self.server.pool.share(self.gate.namespace(), policy.allowance)
+        self.server
+            .pool
+            .share(self.gate.namespace(), policy.allowance)
     }
 
     fn under(&self, policy: &TenantPolicy) -> Settings {
-        Settings { policy: Some(policy.policy.clone()), share: Some(self.share(policy)), ..self.settings.clone() }
+        Settings {
+            policy: Some(policy.policy.clone()),
+            share: Some(self.share(policy)),
+            ..self.settings.clone()
+        }
     }
 
     /// Pulled with this tenant's credentials alone, and never cached, so that no other can get or learn of it.
@@ -74,21 +108,38 @@ impl<'a> Tenant<'a> {
         }
         let reference = registry::parse_reference(source)?;
         policy.check_origin(
-            Some(&format!("{}{}/{}", registry::SCHEME, reference.registry(), reference.repository())),
+            Some(&format!(
+                "{}{}/{}",
+                registry::SCHEME,
+                reference.registry(),
+                reference.repository()
+            )),
             account,
         )?;
         let docker_config = match &self.spec.pull_secret_name {
             Some(name) => self.secret(name, ".dockerconfigjson", policy).await?,
             None => b"{}".into(),
         };
-        let keys = policy.policy.keys().iter().map(|pem| PublicKey::parse(pem)).collect::<Result<Vec<_>>>()?;
+        let keys = policy
+            .policy
+            .keys()
+            .iter()
+            .map(|pem| PublicKey::parse(pem))
+            .collect::<Result<Vec<_>>>()?;
         let settings = self.under(policy);
         let _turn = share::turn(settings.share.as_ref()).await;
-        self.server.registry.for_tenant(&docker_config)?.pull(source, &keys, &settings.effective_limits()).await
+        self.server
+            .registry
+            .for_tenant(&docker_config)?
+            .pull(source, &keys, &settings.effective_limits())
+            .await
     }
 
     /// Tries each policy in the order of their names.
-    async fn first_allowed<T, F>(&self, attempt: impl Fn(Arc<TenantPolicy>) -> F) -> Result<(T, Arc<TenantPolicy>)>
+    async fn first_allowed<T, F>(
+        &self,
+        attempt: impl Fn(Arc<TenantPolicy>) -> F,
+    ) -> Result<(T, Arc<TenantPolicy>)>
     where
         F: Future<Output = Result<T>>,
     {
@@ -128,7 +179,14 @@ impl<'a> Tenant<'a> {
                 input = input.secret(&secret.path, value);
             }
             let prune = self.spec.prune && plugin.world() != World::Controller;
-            let mut run = Run { plugin, input, settings: Settings { prune, ..self.under(&policy) } };
+            let mut run = Run {
+                plugin,
+                input,
+                settings: Settings {
+                    prune,
+                    ..self.under(&policy)
+                },
+            };
             run.check_policy(self.gate.namespace()).await?;
             // Whoever may edit the Automation may also change its plugin.
             run.settings.consent = Consent::Given;
@@ -142,7 +200,8 @@ impl<'a> Tenant<'a> {
         let record = match Record::read(&self.gate, name).await {
             // The account of a controller, or of what never ran, may have no right to look for a release.
             Err(error)
-                if error.kind() == crate::ErrorKind::Denied && self.desired.automation["status"]["world"] != "task" =>
+                if error.kind() == crate::ErrorKind::Denied
+                    && self.desired.automation["status"]["world"] != "task" =>
             {
                 None
             }
@@ -161,7 +220,9 @@ impl<'a> Tenant<'a> {
                 name => Some(Plugin::bundled(name)?),
             };
             let found = (name, self.gate.namespace(), Some(record.clone()));
-            self.under(&policy).uninstall(found, plugin, false, |_| std::future::ready(Ok(()))).await
+            self.under(&policy)
+                .uninstall(found, plugin, false, |_| std::future::ready(Ok(())))
+                .await
         };
         self.first_allowed(attempt).await.map(drop)
     }

@@ -16,7 +16,11 @@ use crate::{
 
 const LONGEST_CONNECTION: Duration = Duration::from_secs(10);
 
-pub(super) async fn listen(address: SocketAddr, metrics: Metrics, pool: Pool) -> Result<AbortOnDropHandle<()>> {
+pub(super) async fn listen(
+    address: SocketAddr,
+    metrics: Metrics,
+    pool: Pool,
+) -> Result<AbortOnDropHandle<()>> {
     let listener = TcpListener::bind(address)
         .await
         .map_err(|error| Error::usage(format!("cannot listen on {address}: {error}")))?;
@@ -28,7 +32,10 @@ pub(super) async fn listen(address: SocketAddr, metrics: Metrics, pool: Pool) ->
             _ => (404, "not found\n".into()),
         };
         std::future::ready(
-            Response::builder().status(status).header("content-type", "text/plain; version=0.0.4").body::<String>(body),
+            Response::builder()
+                .status(status)
+                .header("content-type", "text/plain; version=0.0.4")
+                .body::<String>(body),
         )
     };
     Ok(AbortOnDropHandle::new(tokio::spawn(async move {

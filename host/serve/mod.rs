@@ -63,14 +63,21 @@ impl Server {
     /// Sends a request of the serving account, in its namespace's turn. Gives `None` if the object is gone.
     async fn send(&self, request: Request) -> CallResult<Option<Value>> {
         let namespace = request.target.namespace.as_deref().unwrap_or_default();
-        let _turn = share::turn(Some(&self.own_requests.share(namespace, OWN_REQUESTS_FOR_A_NAMESPACE))).await;
+        let _turn = share::turn(Some(
+            &self
+                .own_requests
+                .share(namespace, OWN_REQUESTS_FOR_A_NAMESPACE),
+        ))
+        .await;
         self.gate.find(request.metadata_only()).await
     }
 }
 
 /// The Lease of the replicas that share a selector.
 fn lease_name(selector: Option<&str>) -> String {
-    let shard = selector.map(|selector| format!(".{}", &digest::hex(selector)[..10])).unwrap_or_default();
+    let shard = selector
+        .map(|selector| format!(".{}", &digest::hex(selector)[..10]))
+        .unwrap_or_default();
     format!("{}serve{shard}", gate::RESERVED_NAMES)
 }
 
@@ -81,21 +88,41 @@ pub(crate) async fn serve(mut settings: Settings, options: Options) -> Result<()
     let mut limits = Limits::default();
     // One tenant's large objects must not end everybody's watch.
     limits.set("memory", "1024Gi")?;
-    let (namespace, reporter) = (settings.namespace_for(None, &endpoint)?, settings.reporter.clone());
-    let gates =
-        gate::open(gate::Setup { endpoint: Some(endpoint.clone()), namespace, limits, reporter, ..Default::default() });
+    let (namespace, reporter) = (
+        settings.namespace_for(None, &endpoint)?,
+        settings.reporter.clone(),
+    );
+    let gates = gate::open(gate::Setup {
+        endpoint: Some(endpoint.clone()),
+        namespace,
+        limits,
+        reporter,
+        ..Default::default()
+    });
     let metrics = Metrics::default();
     let _listening = http::listen(options.listen, metrics.clone(), options.pool.clone()).await?;
 
     let automations = Target::kind(API_VERSION, "Automation", only.as_deref());
-    if gates.host.resolve(&automations, Duration::ZERO).await?.is_none() {
-        return Err(Error::usage("the cluster does not serve Automations").hint("apply what `host manifests` prints"));
+    if gates
+        .host
+        .resolve(&automations, Duration::ZERO)
+        .await?
+        .is_none()
+    {
+        return Err(Error::usage("the cluster does not serve Automations")
+            .hint("apply what `host manifests` prints"));
     }
     // A standby is ready too, or a rolling update would wait for it for ever.
     metrics.ready.store(true, Ordering::Relaxed);
-    let (names, duration) =
-        ([lease_name(options.selector.as_deref())], settings.lease_duration.unwrap_or(lease::DEFAULT_DURATION));
-    let Some(leases) = stop.run_until_cancelled(Leases::take(&gates.lease, &names, duration)).await.transpose()? else {
+    let (names, duration) = (
+        [lease_name(options.selector.as_deref())],
+        settings.lease_duration.unwrap_or(lease::DEFAULT_DURATION),
+    );
+    let Some(leases) = stop
+        .run_until_cancelled(Leases::take(&gates.lease, &names, duration))
+        .await
+        .transpose()?
+    else {
         return Ok(());
     };
     gates.host.fence_with(leases.fence.clone());

@@ -30,7 +30,8 @@ pub(super) fn slim(object: &Object) -> Value {
     if let Some(Value::Object(status)) = object.get_mut("status") {
         status.retain(|key, _| key != "outputs" && key != "log");
     }
-    let is_large = |input: &&mut Value| json::footprint(input.to_string().as_bytes()) > MOST_INPUT_BYTES;
+    let is_large =
+        |input: &&mut Value| json::footprint(input.to_string().as_bytes()) > MOST_INPUT_BYTES;
     if let Some(input) = object.pointer_mut("/spec/input").filter(is_large) {
         *input = json::TOO_DEEP.into();
     }
@@ -65,14 +66,19 @@ pub(super) struct SecretInput {
 impl Automation {
     pub fn parse(object: &Value) -> Result<Self> {
         if object["spec"]["input"].to_string().contains(json::TOO_DEEP) {
-            return Err(Error::usage("bad spec: the input is nested too deeply, or too large"));
+            return Err(Error::usage(
+                "bad spec: the input is nested too deeply, or too large",
+            ));
         }
-        let spec = Self::deserialize(&object["spec"]).map_err(|error| Error::usage(format!("bad spec: {error}")))?;
+        let spec = Self::deserialize(&object["spec"])
+            .map_err(|error| Error::usage(format!("bad spec: {error}")))?;
         // It becomes part of a user name, in which a colon would name another namespace.
         if names::is_dns_subdomain(&spec.service_account_name) {
             Ok(spec)
         } else {
-            Err(Error::usage("bad spec: serviceAccountName is not a valid name"))
+            Err(Error::usage(
+                "bad spec: serviceAccountName is not a valid name",
+            ))
         }
     }
 }
@@ -113,39 +119,62 @@ impl TenantPolicy {
         let bad = |error: &dyn std::fmt::Display| Error::usage(format!("bad spec: {error}"));
         let tenancy = Tenancy::deserialize(&object["spec"]).map_err(|error| bad(&error))?;
         let mut file = object["spec"].as_object().cloned().unwrap_or_default();
-        file.retain(|key, _| !["namespaceSelector", "sources", "serviceAccountNames", "share"].contains(&key.as_str()));
+        file.retain(|key, _| {
+            ![
+                "namespaceSelector",
+                "sources",
+                "serviceAccountNames",
+                "share",
+            ]
+            .contains(&key.as_str())
+        });
         file.insert("formatVersion".into(), 1.into());
-        let Share { concurrent_runs, memory, requests_per_second, cpu_percent } = tenancy.share;
+        let Share {
+            concurrent_runs,
+            memory,
+            requests_per_second,
+            cpu_percent,
+        } = tenancy.share;
         Ok(Self {
             name: object.meta("name").into(),
-            revision: format!("{}/{}", object.meta("uid"), object["metadata"]["generation"]),
+            revision: format!(
+                "{}/{}",
+                object.meta("uid"),
+                object["metadata"]["generation"]
+            ),
             policy: Policy::parse(Value::from(file).to_string().as_bytes())?,
             allowance: Allowance {
                 runs: concurrent_runs.unwrap_or(4).max(1),
-                memory: parse_size(memory.as_deref().unwrap_or("256Mi")).map_err(|error| bad(&error))? as usize,
+                memory: parse_size(memory.as_deref().unwrap_or("256Mi"))
+                    .map_err(|error| bad(&error))? as usize,
                 requests_per_second: requests_per_second.unwrap_or(50).max(1),
                 cpu_percent: cpu_percent.unwrap_or(25).max(1),
             },
-            selector: tenancy.namespace_selector.try_into().map_err(|error| bad(&error))?,
+            selector: tenancy
+                .namespace_selector
+                .try_into()
+                .map_err(|error| bad(&error))?,
             sources: tenancy.sources,
             accounts: tenancy.service_account_names,
         })
     }
 
     pub fn selects(&self, namespace: &Value) -> bool {
-        self.selector.matches(&Deserialize::deserialize(&namespace["metadata"]["labels"]).unwrap_or_default())
+        self.selector.matches(
+            &Deserialize::deserialize(&namespace["metadata"]["labels"]).unwrap_or_default(),
+        )
     }
 
     /// `source` is a bundled name, or `oci://` and a repository.
     pub fn check_origin(&self, source: Option<&str>, account: &str) -> Result<()> {
         let lists = |patterns: &[String], text| patterns.iter().any(|pattern| fits(pattern, text));
         match source {
-            Some(source) if !lists(&self.sources, source) => {
-                Err(Error::denied(format!("it does not list the source {source}")))
-            }
-            _ if !lists(&self.accounts, account) => {
-                Err(Error::denied(format!("it does not list the service account {account}")))
-            }
+            Some(source) if !lists(&self.sources, source) => Err(Error::denied(format!(
+                "it does not list the source {source}"
+            ))),
+            _ if !lists(&self.accounts, account) => Err(Error::denied(format!(
+                "it does not list the service account {account}"
+            ))),
             _ => Ok(()),
         }
     }

@@ -26,26 +26,59 @@ pub(super) enum State {
     Idle,
 }
 
-pub(super) fn conditions(before: &Value, generation: &Value, state: State, reason: &str, message: &str) -> Value {
-    let abnormal = [(State::Reconciling, "Reconciling"), (State::Stalled, "Stalled")]
-        .into_iter()
-        .filter(|(other, _)| *other == state);
-    let ready = ("Ready", if state == State::Ready { "True" } else { "False" });
+pub(super) fn conditions(
+    before: &Value,
+    generation: &Value,
+    state: State,
+    reason: &str,
+    message: &str,
+) -> Value {
+    let abnormal = [
+        (State::Reconciling, "Reconciling"),
+        (State::Stalled, "Stalled"),
+    ]
+    .into_iter()
+    .filter(|(other, _)| *other == state);
+    let ready = (
+        "Ready",
+        if state == State::Ready {
+            "True"
+        } else {
+            "False"
+        },
+    );
     let condition = |(kind, status): (&str, &str)| {
-        let same = before.items("conditions").iter().find(|old| old["type"] == kind && old["status"] == status);
+        let same = before
+            .items("conditions")
+            .iter()
+            .find(|old| old["type"] == kind && old["status"] == status);
         let time = same.map_or_else(timestamp, |old| old.text("lastTransitionTime").into());
         let message = clip(&printable_lines(message), 4096);
         json!({"type": kind, "status": status, "reason": reason, "message": message, "observedGeneration": generation, "lastTransitionTime": time})
     };
-    std::iter::once(ready).chain(abnormal.map(|(_, kind)| (kind, "True"))).map(condition).collect()
+    std::iter::once(ready)
+        .chain(abnormal.map(|(_, kind)| (kind, "True")))
+        .map(condition)
+        .collect()
 }
 
 /// Merges fields into the status of this very object, and gives whether that worked.
 pub(super) async fn write(server: &Server, object: &Value, status: Value) -> bool {
     let patch = json!({"metadata": {"uid": object.meta("uid")}, "status": status});
-    let target = Target { subresource: Some("status".into()), ..Target::of(object) };
+    let target = Target {
+        subresource: Some("status".into()),
+        ..Target::of(object)
+    };
     let written = server.send(Request::new(Op::Patch { patch }, target)).await;
-    written.map_err(|fault| log(Level::Warning, crate::Error::from(fault).message(), Some(object))).is_ok()
+    written
+        .map_err(|fault| {
+            log(
+                Level::Warning,
+                crate::Error::from(fault).message(),
+                Some(object),
+            )
+        })
+        .is_ok()
 }
 
 /// The status of one Automation during one attempt.
@@ -69,7 +102,13 @@ struct Live {
 
 impl Board {
     pub fn new(server: Arc<Server>, object: Arc<Value>, status: Value) -> Self {
-        Self { server, object, status: Lock::new(status), unsaved: Lock::default(), live: Arc::default() }
+        Self {
+            server,
+            object,
+            status: Lock::new(status),
+            unsaved: Lock::default(),
+            live: Arc::default(),
+        }
     }
 
     pub fn into_status(self) -> Value {
@@ -100,8 +139,13 @@ impl Board {
 
     fn progress(&self) -> Value {
         let live = self.live.0.lock();
-        let step =
-            live.steps.last().into_iter().chain(&live.progress).cloned().reduce(|step, seen| format!("{step}: {seen}"));
+        let step = live
+            .steps
+            .last()
+            .into_iter()
+            .chain(&live.progress)
+            .cloned()
+            .reduce(|step, seen| format!("{step}: {seen}"));
         json!({"currentStep": step, "log": live.lines})
     }
 
@@ -129,26 +173,44 @@ impl Board {
 
     /// Sets the conditions and further fields. An outcome that is news also becomes an Event and a log line.
     pub async fn set(&self, state: State, reason: &str, message: &str, fields: Value) {
-        let (generation, before) = (&self.object["metadata"]["generation"], self.status.lock().clone());
+        let (generation, before) = (
+            &self.object["metadata"]["generation"],
+            self.status.lock().clone(),
+        );
         let mut status = self.progress();
         status["observedGeneration"] = generation.clone();
         status["conditions"] = conditions(&before, generation, state, reason, message);
         *self.status.lock() = json!({"conditions": status["conditions"]});
         let is_news = status["conditions"] != before["conditions"];
-        fields.as_object().into_iter().flatten().for_each(|(key, value)| status[key] = value.clone());
+        fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, value)| status[key] = value.clone());
         let is_saved = write(&self.server, &self.object, status.clone()).await;
         *self.unsaved.lock() = (!is_saved).then_some(status);
         if is_news && reason != "Running" {
             let is_trouble = state == State::Stalled || reason == "Failed";
             let text = if message.is_empty() { reason } else { message };
-            log(if is_trouble { Level::Warning } else { Level::Info }, &clip(text, 4096), Some(&self.object));
-            self.event(if is_trouble { "Warning" } else { "Normal" }, reason, text).await;
+            log(
+                if is_trouble {
+                    Level::Warning
+                } else {
+                    Level::Info
+                },
+                &clip(text, 4096),
+                Some(&self.object),
+            );
+            self.event(if is_trouble { "Warning" } else { "Normal" }, reason, text)
+                .await;
         }
     }
 
     /// Ends once the last status has been written.
     pub async fn save(&self) {
-        let Some(status) = self.unsaved.lock().take() else { return };
+        let Some(status) = self.unsaved.lock().take() else {
+            return;
+        };
         loop {
             tokio::time::sleep(Duration::from_secs(5)).await;
             if write(&self.server, &self.object, status.clone()).await {

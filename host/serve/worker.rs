@@ -40,7 +40,12 @@ impl Desired {
     /// What asks for a new run when it changes.
     fn trigger(&self) -> (&Value, &Value, &str, bool) {
         let metadata = &self.automation["metadata"];
-        (&metadata["generation"], self.run_at(), self.automation.meta("deletionTimestamp"), self.is_doomed)
+        (
+            &metadata["generation"],
+            self.run_at(),
+            self.automation.meta("deletionTimestamp"),
+            self.is_doomed,
+        )
     }
 
     fn run_at(&self) -> &Value {
@@ -48,7 +53,10 @@ impl Desired {
     }
 
     fn revisions(&self) -> Vec<&str> {
-        self.policies.iter().map(|policy| policy.revision.as_str()).collect()
+        self.policies
+            .iter()
+            .map(|policy| policy.revision.as_str())
+            .collect()
     }
 
     fn interval(&self) -> Duration {
@@ -65,12 +73,20 @@ impl Desired {
             .items("conditions")
             .iter()
             .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
-        let is_current =
-            status["observedGeneration"] == metadata["generation"] && status["lastHandledRunAt"] == *self.run_at();
-        let ended: jiff::Timestamp =
-            status.text("lastRunTime").parse().ok().filter(|_| is_ready && is_current && status["world"] == "task")?;
+        let is_current = status["observedGeneration"] == metadata["generation"]
+            && status["lastHandledRunAt"] == *self.run_at();
+        let ended: jiff::Timestamp = status
+            .text("lastRunTime")
+            .parse()
+            .ok()
+            .filter(|_| is_ready && is_current && status["world"] == "task")?;
         Some(
-            self.interval().saturating_sub(jiff::Timestamp::now().duration_since(ended).try_into().unwrap_or_default()),
+            self.interval().saturating_sub(
+                jiff::Timestamp::now()
+                    .duration_since(ended)
+                    .try_into()
+                    .unwrap_or_default(),
+            ),
         )
     }
 }
@@ -93,13 +109,20 @@ struct Worker {
 
 pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desired>) {
     let (first, mut failures) = (updates.borrow().clone(), 0_u32);
-    let (mut rest, mut status) =
-        (first.rest().filter(|_| first.trigger().2.is_empty()), first.automation["status"].clone());
+    let (mut rest, mut status) = (
+        first.rest().filter(|_| first.trigger().2.is_empty()),
+        first.automation["status"].clone(),
+    );
     drop(first);
     while !server.settings.stop.is_cancelled() && updates.has_changed().is_ok() {
         let desired = updates.borrow_and_update().clone();
         let board = Board::new(server.clone(), desired.automation.clone(), status);
-        let worker = Worker { server: server.clone(), desired, board, basis: Lock::new(Basis::Undecided) };
+        let worker = Worker {
+            server: server.clone(),
+            desired,
+            board,
+            basis: Lock::new(Basis::Undecided),
+        };
         let stop = server.settings.stop.child_token();
         {
             let mut cycle = pin!(async {
@@ -114,8 +137,16 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
                         .await
                     }
                 };
-                *worker.basis.lock() = if result.is_ok() { Basis::Settled } else { Basis::Undecided };
-                failures = if result.is_ok() || stop.is_cancelled() { 0 } else { failures + 1 };
+                *worker.basis.lock() = if result.is_ok() {
+                    Basis::Settled
+                } else {
+                    Basis::Undecided
+                };
+                failures = if result.is_ok() || stop.is_cancelled() {
+                    0
+                } else {
+                    failures + 1
+                };
                 let pause = match result {
                     Err(_) if stop.is_cancelled() => return,
                     Err(error) => worker.report_failure(&error, failures).await,
@@ -125,7 +156,8 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
                     worker.board.save().await;
                     std::future::pending::<()>().await
                 };
-                stop.run_until_cancelled(tokio::time::timeout(pause, saving)).await;
+                stop.run_until_cancelled(tokio::time::timeout(pause, saving))
+                    .await;
             });
             let is_outdated = tokio::select! {
                 () = &mut cycle => false,
@@ -155,17 +187,32 @@ impl Worker {
     async fn act(&self, settings: Settings) -> Result<Duration> {
         let (object, stop) = (&self.desired.automation, settings.stop.clone());
         // Nothing can be created in a namespace that is being deleted, not even a Lease, so nothing is tried.
-        let wants_uninstall = object["spec"]["deletionPolicy"] == "Delete" && !self.desired.is_doomed;
+        let wants_uninstall =
+            object["spec"]["deletionPolicy"] == "Delete" && !self.desired.is_doomed;
         if !object.meta("deletionTimestamp").is_empty() || self.desired.is_doomed {
-            if wants_uninstall && object["metadata"].items("finalizers").contains(&FINALIZER.into()) {
-                self.board.set(State::Reconciling, "Uninstalling", "", json!({})).await;
-                self.board.follow(Tenant::new(&self.server, &self.desired, settings).await?.uninstall()).await?;
+            if wants_uninstall
+                && object["metadata"]
+                    .items("finalizers")
+                    .contains(&FINALIZER.into())
+            {
+                self.board
+                    .set(State::Reconciling, "Uninstalling", "", json!({}))
+                    .await;
+                self.board
+                    .follow(
+                        Tenant::new(&self.server, &self.desired, settings)
+                            .await?
+                            .uninstall(),
+                    )
+                    .await?;
             }
             return self.set_finalizer(false).await.map(|()| NEVER);
         }
         self.set_finalizer(wants_uninstall).await?;
         if object["spec"]["suspend"] == true {
-            self.board.set(State::Idle, "Suspended", "spec.suspend is set", json!({})).await;
+            self.board
+                .set(State::Idle, "Suspended", "spec.suspend is set", json!({}))
+                .await;
             return Ok(NEVER);
         }
         let tenant = Tenant::new(&self.server, &self.desired, settings).await?;
@@ -173,24 +220,38 @@ impl Worker {
         drop(tenant);
         *self.basis.lock() = Basis::Running(policy.revision.clone());
         let facts = json!({"digest": run.plugin.digest(), "world": run.plugin.world().name(), "policy": policy.name, "outputs": null, "log": null});
-        self.board.set(State::Reconciling, "Running", "", facts).await;
+        self.board
+            .set(State::Reconciling, "Running", "", facts)
+            .await;
 
         let began = Instant::now();
         let result = self.board.follow(run.execute()).await;
         if stop.is_cancelled() {
             return Ok(Duration::ZERO);
         }
-        self.server.metrics.count_run(result.is_ok(), began.elapsed());
+        self.server
+            .metrics
+            .count_run(result.is_ok(), began.elapsed());
         let outcome = result?;
         if !outcome.files.is_empty() {
             self.board
-                .event("Warning", "FilesDropped", &format!("dropped {}", count(outcome.files.len(), "output file")))
+                .event(
+                    "Warning",
+                    "FilesDropped",
+                    &format!("dropped {}", count(outcome.files.len(), "output file")),
+                )
                 .await;
         }
         let fits = outcome.output.to_string().len() <= MOST_OUTPUT_BYTES;
-        let message = if fits { "" } else { "the output is larger than 32 KiB, and is not shown" };
+        let message = if fits {
+            ""
+        } else {
+            "the output is larger than 32 KiB, and is not shown"
+        };
         let facts = json!({"outputs": fits.then_some(outcome.output), "lastRunTime": timestamp(), "lastHandledRunAt": self.desired.run_at()});
-        self.board.set(State::Ready, "Succeeded", message, facts).await;
+        self.board
+            .set(State::Ready, "Succeeded", message, facts)
+            .await;
         Ok(self.desired.interval())
     }
 
@@ -203,23 +264,46 @@ impl Worker {
             _ => (State::Reconciling, "Failed", 1),
         };
         self.server.metrics.count_error(error);
-        self.board.set(state, reason, error.message(), json!({"lastHandledRunAt": self.desired.run_at()})).await;
+        self.board
+            .set(
+                state,
+                reason,
+                error.message(),
+                json!({"lastHandledRunAt": self.desired.run_at()}),
+            )
+            .await;
         Duration::from_secs((first_pause << failures.saturating_sub(1).min(9)).min(300))
     }
 
     async fn set_finalizer(&self, present: bool) -> Result<()> {
         let target = Target::of(&self.desired.automation);
-        let has = |object: &Value| object["metadata"].items("finalizers").contains(&FINALIZER.into());
+        let has = |object: &Value| {
+            object["metadata"]
+                .items("finalizers")
+                .contains(&FINALIZER.into())
+        };
         if has(&self.desired.automation) == present {
             return Ok(());
         }
-        let current = self.server.send(Request::new(Op::Get, target.clone())).await?;
-        let Some(current) = current.filter(|current| has(current) != present) else { return Ok(()) };
+        let current = self
+            .server
+            .send(Request::new(Op::Get, target.clone()))
+            .await?;
+        let Some(current) = current.filter(|current| has(current) != present) else {
+            return Ok(());
+        };
         let mut finalizers = current["metadata"].items("finalizers").to_vec();
         finalizers.retain(|finalizer| finalizer != FINALIZER);
         finalizers.extend(present.then(|| FINALIZER.into()));
         let metadata = json!({"uid": self.desired.automation.meta("uid"), "resourceVersion": current.meta("resourceVersion"), "finalizers": finalizers});
-        self.server.send(Request::new(Op::Patch { patch: json!({"metadata": metadata}) }, target)).await?;
+        self.server
+            .send(Request::new(
+                Op::Patch {
+                    patch: json!({"metadata": metadata}),
+                },
+                target,
+            ))
+            .await?;
         Ok(())
     }
 }

@@ -3,7 +3,10 @@
 use sha2::{Digest, Sha256};
 
 pub(crate) fn hex(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// `sha256:<hex>`.
@@ -13,6 +16,11 @@ pub(crate) fn of(bytes: impl AsRef<[u8]>) -> String {
 
 /// The hex part of a well-formed digest, which is safe to use as a file name.
 pub(crate) fn hex_part(digest: &str) -> Option<&str> {
-    let is_hex = |hex: &&str| hex.len() == 64 && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    let is_hex = |hex: &&str| {
+        hex.len() == 64
+            && hex
+                .bytes()
+                .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    };
     digest.strip_prefix("sha256:").filter(is_hex)
 }

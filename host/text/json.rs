@@ -37,12 +37,19 @@ impl fmt::Display for Refusal {
 pub(crate) fn parse_strict(text: &str, depth: usize, nodes: usize) -> Result<Value, Refusal> {
     let (refusal, nodes) = (Cell::new(None), Cell::new(nodes));
     let mut reader = serde_json::Deserializer::from_str(text);
-    let parsed = Bounded { depth, nodes: &nodes, refusal: Some(&refusal) }.deserialize(&mut reader);
-    parsed.and_then(|value| reader.end().map(|()| value)).map_err(|error| match refusal.take() {
-        Some(Refusal::Duplicate(_)) => Refusal::Duplicate(error.to_string()),
-        Some(other) => other,
-        None => Refusal::Syntax(error.to_string()),
-    })
+    let parsed = Bounded {
+        depth,
+        nodes: &nodes,
+        refusal: Some(&refusal),
+    }
+    .deserialize(&mut reader);
+    parsed
+        .and_then(|value| reader.end().map(|()| value))
+        .map_err(|error| match refusal.take() {
+            Some(Refusal::Duplicate(_)) => Refusal::Duplicate(error.to_string()),
+            Some(other) => other,
+            None => Refusal::Syntax(error.to_string()),
+        })
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +80,12 @@ impl<'de> DeserializeSeed<'de> for Bounded<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.nodes.set(self.nodes.get().checked_sub(1).ok_or_else(|| self.refuse(Refusal::TooManyNodes))?);
+        self.nodes.set(
+            self.nodes
+                .get()
+                .checked_sub(1)
+                .ok_or_else(|| self.refuse(Refusal::TooManyNodes))?,
+        );
         deserializer.deserialize_any(self)
     }
 }
@@ -110,7 +122,9 @@ impl<'de> Visitor<'de> for Bounded<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let Some(inner) = self.deeper()? else { return IgnoredAny.visit_seq(access).map(|_| TOO_DEEP.into()) };
+        let Some(inner) = self.deeper()? else {
+            return IgnoredAny.visit_seq(access).map(|_| TOO_DEEP.into());
+        };
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(inner)? {
             items.push(item);
@@ -119,7 +133,9 @@ impl<'de> Visitor<'de> for Bounded<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let Some(inner) = self.deeper()? else { return IgnoredAny.visit_map(access).map(|_| TOO_DEEP.into()) };
+        let Some(inner) = self.deeper()? else {
+            return IgnoredAny.visit_map(access).map(|_| TOO_DEEP.into());
+        };
         let mut map = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             if self.refusal.is_some() && map.contains_key(&key) {
@@ -157,7 +173,13 @@ pub(crate) struct FromServer(pub Value);
 impl<'de> Deserialize<'de> for FromServer {
     fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // The parser's limit is 128, of which a list or an event takes a few.
-        Bounded { depth: 120, nodes: &Cell::new(usize::MAX), refusal: None }.deserialize(deserializer).map(Self)
+        Bounded {
+            depth: 120,
+            nodes: &Cell::new(usize::MAX),
+            refusal: None,
+        }
+        .deserialize(deserializer)
+        .map(Self)
     }
 }
 
@@ -167,7 +189,9 @@ pub(crate) struct JsonText(pub Arc<str>);
 
 impl JsonText {
     pub fn parse(&self) -> Value {
-        serde_json::from_str(&self.0).map(|FromServer(value)| value).unwrap_or_default()
+        serde_json::from_str(&self.0)
+            .map(|FromServer(value)| value)
+            .unwrap_or_default()
     }
 }
 
@@ -248,16 +272,24 @@ pub(crate) fn value_of(value: impl Serialize) -> Value {
 
 /// An object's `apiVersion` and `kind`, with only the named fields of its `metadata`.
 pub(crate) fn outline(api_version: &str, kind: &str, object: &Value, fields: &[&str]) -> Value {
-    let kept = fields.iter().filter_map(|key| Some((key.to_string(), object["metadata"].get(key)?.clone())));
+    let kept = fields
+        .iter()
+        .filter_map(|key| Some((key.to_string(), object["metadata"].get(key)?.clone())));
     serde_json::json!({"apiVersion": api_version, "kind": kind, "metadata": kept.collect::<Map<_, _>>()})
 }
 
 /// Whether every field of `part` has the same value in `whole`. Lists must agree item by item.
 pub(crate) fn contains(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, value)| contains(&whole[key], value)),
+        (Value::Object(_), Value::Object(fields)) => fields
+            .iter()
+            .all(|(key, value)| contains(&whole[key], value)),
         (Value::Array(all), Value::Array(some)) => {
-            all.len() == some.len() && all.iter().zip(some).all(|(whole, part)| contains(whole, part))
+            all.len() == some.len()
+                && all
+                    .iter()
+                    .zip(some)
+                    .all(|(whole, part)| contains(whole, part))
         }
         _ => whole == part,
     }
@@ -270,7 +302,10 @@ pub(crate) fn pointer_to(parent: &str, key: &str) -> String {
 
 /// A JSON pointer as people write it: `spec.cores`.
 pub(crate) fn dotted(pointer: &str) -> String {
-    let keys = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~"));
+    let keys = pointer
+        .split('/')
+        .skip(1)
+        .map(|key| key.replace("~1", "/").replace("~0", "~"));
     keys.collect::<Vec<_>>().join(".")
 }
 
@@ -282,10 +317,17 @@ mod tests {
 
     #[test]
     fn only_the_part_of_a_reply_that_is_too_deep_is_lost() {
-        let text = format!(r#"{{"a": {}{}, "b": 1}}"#, "[".repeat(100_000), "]".repeat(100_000));
+        let text = format!(
+            r#"{{"a": {}{}, "b": 1}}"#,
+            "[".repeat(100_000),
+            "]".repeat(100_000)
+        );
         let FromServer(value) = serde_json::from_str(&text).unwrap();
         assert_eq!(
-            (value.pointer(&format!("/a{}", "/0".repeat(119))).unwrap(), &value["b"]),
+            (
+                value.pointer(&format!("/a{}", "/0".repeat(119))).unwrap(),
+                &value["b"]
+            ),
             (&json!(TOO_DEEP), &json!(1))
         );
     }
@@ -294,7 +336,13 @@ mod tests {
     #[test]
     fn no_string_is_parsed_as_further_json() {
         let nested = json!({RAW_VALUE: "[[1]]"});
-        assert_eq!(serde_json::from_str::<Value>(&nested.to_string()).unwrap(), nested);
-        assert!(matches!(parse_strict(&nested.to_string(), 10, 10), Err(Refusal::TooDeep)));
+        assert_eq!(
+            serde_json::from_str::<Value>(&nested.to_string()).unwrap(),
+            nested
+        );
+        assert!(matches!(
+            parse_strict(&nested.to_string(), 10, 10),
+            Err(Refusal::TooDeep)
+        ));
     }
 }

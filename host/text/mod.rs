@@ -9,11 +9,19 @@ pub(crate) mod units;
 pub(crate) mod yaml;
 
 /// The candidate that `word` is most likely a slip of.
-pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let word = word.to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::jaro_winkler(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(score, _)| *score > 0.75)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
@@ -24,7 +32,10 @@ pub(crate) fn clip(text: &str, bytes: usize) -> String {
     if text.len() <= bytes {
         return text.into();
     }
-    format!("{}...", &text[..text.floor_char_boundary(bytes.saturating_sub(3))])
+    format!(
+        "{}...",
+        &text[..text.floor_char_boundary(bytes.saturating_sub(3))]
+    )
 }
 
 /// `1 key`, `2 keys`.

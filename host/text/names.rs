@@ -24,13 +24,17 @@ pub(crate) fn is_dns_subdomain(text: &str) -> bool {
 pub(crate) fn is_object_name(text: &str) -> bool {
     !matches!(text, "" | "." | "..")
         && text.len() <= 253
-        && !text.chars().any(|character| matches!(character, '/' | '%' | '?') || character.is_control())
+        && !text
+            .chars()
+            .any(|character| matches!(character, '/' | '%' | '?') || character.is_control())
 }
 
 pub(crate) fn is_kind(text: &str) -> bool {
     text.len() <= 63
         && text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 pub(crate) fn is_api_version(text: &str) -> bool {

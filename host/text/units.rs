@@ -12,7 +12,10 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     if text == "0" {
         return Ok(Duration::ZERO);
     }
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|signed| Duration::try_from(signed).ok());
     parsed
         .map(|duration| duration.min(LONGEST))
         .ok_or_else(|| format!("{text:?} is not a duration such as 30s or 1h30m"))
@@ -26,8 +29,16 @@ pub(crate) fn show_duration(duration: Duration) -> String {
     if seconds < 10 && duration.subsec_millis() >= 100 {
         return format!("{seconds}.{}s", duration.subsec_millis() / 100);
     }
-    let parts = [(seconds / 3600, "h"), (seconds / 60 % 60, "m"), (seconds % 60, "s")];
-    parts.iter().filter(|(amount, _)| *amount > 0).map(|(amount, unit)| format!("{amount}{unit}")).collect()
+    let parts = [
+        (seconds / 3600, "h"),
+        (seconds / 60 % 60, "m"),
+        (seconds % 60, "s"),
+    ];
+    parts
+        .iter()
+        .filter(|(amount, _)| *amount > 0)
+        .map(|(amount, unit)| format!("{amount}{unit}"))
+        .collect()
 }
 
 const BINARY_UNITS: [(&str, u64); 3] = [("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10)];
@@ -35,15 +46,25 @@ const BINARY_UNITS: [(&str, u64); 3] = [("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki",
 /// Reads `4096`, `64Ki`, `256Mi` or `1GiB`.
 pub(crate) fn parse_size(text: &str) -> Result<u64, String> {
     let bare = text.strip_suffix('B').unwrap_or(text);
-    let scaled = BINARY_UNITS.iter().find_map(|(unit, scale)| Some((bare.strip_suffix(unit)?, *scale)));
+    let scaled = BINARY_UNITS
+        .iter()
+        .find_map(|(unit, scale)| Some((bare.strip_suffix(unit)?, *scale)));
     let (digits, scale) = scaled.unwrap_or((bare, 1));
-    let size = digits.parse::<u64>().ok().and_then(|number| number.checked_mul(scale));
+    let size = digits
+        .parse::<u64>()
+        .ok()
+        .and_then(|number| number.checked_mul(scale));
     size.ok_or_else(|| format!("{text:?} is not a size such as 64Ki or 256Mi"))
 }
 
 pub(crate) fn show_size(bytes: u64) -> String {
-    let unit = BINARY_UNITS.iter().find(|(_, scale)| bytes >= *scale && bytes.is_multiple_of(*scale));
-    unit.map_or_else(|| bytes.to_string(), |(unit, scale)| format!("{}{unit}", bytes / scale))
+    let unit = BINARY_UNITS
+        .iter()
+        .find(|(_, scale)| bytes >= *scale && bytes.is_multiple_of(*scale));
+    unit.map_or_else(
+        || bytes.to_string(),
+        |(unit, scale)| format!("{}{unit}", bytes / scale),
+    )
 }
 
 /// A duration in a document.
@@ -52,7 +73,9 @@ pub(crate) struct Span(pub Duration);
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        parse_duration(&String::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+        parse_duration(&String::deserialize(deserializer)?)
+            .map(Self)
+            .map_err(de::Error::custom)
     }
 }
 

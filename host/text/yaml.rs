@@ -16,7 +16,8 @@ const MAX_ALIAS_EVENTS: usize = 50_000;
 /// Reads a file, or standard input for `-`, of at most [`MAX_BYTES`].
 pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let mut read =
+        |source: &mut dyn Read| source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
     let result = match path.to_str() {
         Some("-") => read(&mut std::io::stdin()),
         _ => std::fs::File::open(path).and_then(|mut file| read(&mut file)),
@@ -27,7 +28,11 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn check_size(bytes: &[u8]) -> Result<()> {
-    if bytes.len() > MAX_BYTES { Err(Error::usage("larger than 16 MiB")) } else { Ok(()) }
+    if bytes.len() > MAX_BYTES {
+        Err(Error::usage("larger than 16 MiB"))
+    } else {
+        Ok(())
+    }
 }
 
 /// Decodes UTF-8 or UTF-16, and drops a byte-order mark.
@@ -35,17 +40,27 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks::<2>();
         let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok();
-        text.filter(|_| rest.is_empty()).map(Cow::Owned).ok_or_else(|| Error::usage("not valid UTF-16"))
+        text.filter(|_| rest.is_empty())
+            .map(Cow::Owned)
+            .ok_or_else(|| Error::usage("not valid UTF-16"))
     };
     match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [1..=127, 0, ..] => utf16(bytes, u16::from_le_bytes),
         [0, 1..=127, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => std::str::from_utf8(bytes).map(|text| text.trim_start_matches('\u{feff}').into()).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count() + 1;
-            Error::usage(format!("line {line} is not UTF-8; save the file as UTF-8 or UTF-16"))
-        }),
+        _ => std::str::from_utf8(bytes)
+            .map(|text| text.trim_start_matches('\u{feff}').into())
+            .map_err(|error| {
+                let line = bytes[..error.valid_up_to()]
+                    .iter()
+                    .filter(|byte| **byte == b'\n')
+                    .count()
+                    + 1;
+                Error::usage(format!(
+                    "line {line} is not UTF-8; save the file as UTF-8 or UTF-16"
+                ))
+            }),
     }
 }
 
@@ -57,13 +72,21 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value> {
         match json::parse_strict(&text, MAX_DEPTH, MAX_NODES) {
             Ok(value) => return Ok(value),
             Err(Refusal::Syntax(_)) => {} // YAML's flow style starts the same way.
-            Err(Refusal::TooDeep) => return Err(Error::usage(format!("nested more than {MAX_DEPTH} levels deep"))),
-            Err(Refusal::TooManyNodes) => return Err(Error::usage(format!("holds more than {MAX_NODES} values"))),
+            Err(Refusal::TooDeep) => {
+                return Err(Error::usage(format!(
+                    "nested more than {MAX_DEPTH} levels deep"
+                )));
+            }
+            Err(Refusal::TooManyNodes) => {
+                return Err(Error::usage(format!("holds more than {MAX_NODES} values")));
+            }
             Err(Refusal::Duplicate(message)) => return Err(Error::usage(message)),
         }
     }
     if let Some(line) = second_document(&text) {
-        return Err(Error::usage(format!("line {line} starts a second document; give each document its own file")));
+        return Err(Error::usage(format!(
+            "line {line} starts a second document; give each document its own file"
+        )));
     }
     let mut options = serde_saphyr::Options::default();
     options.with_snippet = false;
@@ -75,22 +98,35 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Value> {
         budget.max_nodes = MAX_NODES;
         budget.enforce_alias_anchor_ratio = false;
     }
-    let documents: Vec<Value> =
-        serde_saphyr::from_str_multiple_with_options(&text, options).map_err(|error| explain(&error, &text))?;
+    let documents: Vec<Value> = serde_saphyr::from_str_multiple_with_options(&text, options)
+        .map_err(|error| explain(&error, &text))?;
     let mut documents = documents.into_iter().filter(|document| !document.is_null());
     match (documents.next(), documents.next()) {
         (first, None) => Ok(first.unwrap_or_default()),
-        _ => Err(Error::usage("holds several documents; give each document its own file")),
+        _ => Err(Error::usage(
+            "holds several documents; give each document its own file",
+        )),
     }
 }
 
 fn explain(error: &serde_saphyr::Error, text: &str) -> Error {
-    let line = error.location().map(|location| location.line() as usize).filter(|line| *line > 0);
+    let line = error
+        .location()
+        .map(|location| location.line() as usize)
+        .filter(|line| *line > 0);
     let indented_by_tab = |number: &usize| {
-        text.lines().nth(number - 1).is_some_and(|line| line[..line.len() - line.trim_start().len()].contains('\t'))
+        text.lines()
+            .nth(number - 1)
+            .is_some_and(|line| line[..line.len() - line.trim_start().len()].contains('\t'))
     };
-    if let Some(line) = line.into_iter().flat_map(|line| [line, line + 1]).find(indented_by_tab) {
-        return Error::usage(format!("line {line} is indented with a tab; YAML needs spaces"));
+    if let Some(line) = line
+        .into_iter()
+        .flat_map(|line| [line, line + 1])
+        .find(indented_by_tab)
+    {
+        return Error::usage(format!(
+            "line {line} is indented with a tab; YAML needs spaces"
+        ));
     }
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let lower = message.to_lowercase();
@@ -104,7 +140,10 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> Error {
         "nested more than 64 levels deep"
     } else if lower.contains("budget") || lower.contains("too large") {
         "it holds too many values, or its aliases expand too far"
-    } else if matches!(error.without_snippet(), serde_saphyr::Error::ExternalMessage { .. }) {
+    } else if matches!(
+        error.without_snippet(),
+        serde_saphyr::Error::ExternalMessage { .. }
+    ) {
         // The scanner's messages describe syntax only.
         return Error::usage(format!("not valid YAML: {message}"));
     } else {
@@ -117,7 +156,9 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> Error {
 fn second_document(text: &str) -> Option<usize> {
     let (mut has_content, mut marker) = (false, None);
     for (index, line) in text.lines().enumerate() {
-        let after = ["---", "..."].iter().find_map(|mark| line.strip_prefix(mark));
+        let after = ["---", "..."]
+            .iter()
+            .find_map(|mark| line.strip_prefix(mark));
         let after = after.filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']));
         if after.is_some() && has_content {
             marker = Some(index + 1);
@@ -134,14 +175,21 @@ fn second_document(text: &str) -> Option<usize> {
 }
 
 /// Reads a document that carries `formatVersion`, and refuses one from a later release.
-pub(crate) fn versioned<T: DeserializeOwned>(document: Value, what: &str, newest: u64) -> Result<T> {
+pub(crate) fn versioned<T: DeserializeOwned>(
+    document: Value,
+    what: &str,
+    newest: u64,
+) -> Result<T> {
     match document.get("formatVersion").and_then(Value::as_u64) {
-        Some(version) if version > newest => {
-            Err(Error::usage(format!("this {what} has format {version}, and this host reads up to {newest}"))
-                .hint("upgrade the host"))
-        }
-        Some(1..) => serde_json::from_value(document).map_err(|error| Error::usage(format!("bad {what}: {error}"))),
-        _ => Err(Error::usage(format!("bad {what}: it needs `formatVersion: {newest}`"))),
+        Some(version) if version > newest => Err(Error::usage(format!(
+            "this {what} has format {version}, and this host reads up to {newest}"
+        ))
+        .hint("upgrade the host")),
+        Some(1..) => serde_json::from_value(document)
+            .map_err(|error| Error::usage(format!("bad {what}: {error}"))),
+        _ => Err(Error::usage(format!(
+            "bad {what}: it needs `formatVersion: {newest}`"
+        ))),
     }
 }
 
@@ -151,12 +199,16 @@ pub(crate) fn write(value: &impl Serialize) -> String {
     options.folded_wrap_chars = usize::MAX;
     options.min_fold_chars = usize::MAX;
     // JSON is YAML too, should the writer ever refuse a value.
-    serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| format!("{:#}\n", json::value_of(value)))
+    serde_saphyr::to_string_with_options(value, options)
+        .unwrap_or_else(|_| format!("{:#}\n", json::value_of(value)))
 }
 
 /// Joins documents into one YAML stream.
 pub(crate) fn stream(documents: &[Value]) -> String {
-    documents.iter().map(|document| format!("---\n{}", write(document))).collect()
+    documents
+        .iter()
+        .map(|document| format!("---\n{}", write(document)))
+        .collect()
 }
 
 #[cfg(test)]
@@ -171,7 +223,10 @@ mod tests {
     #[test]
     fn every_way_to_save_a_file_gives_the_same_value() {
         let utf16 = |mark: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
-            format!("{mark}{}", CLEAN.replace('\n', "\r\n")).encode_utf16().flat_map(unit).collect()
+            format!("{mark}{}", CLEAN.replace('\n', "\r\n"))
+                .encode_utf16()
+                .flat_map(unit)
+                .collect()
         };
         let variants = [
             format!("\u{feff}{CLEAN}").into_bytes(),
@@ -186,7 +241,10 @@ mod tests {
             "\u{feff}{\n\t\"a\": {\"x\": 1, \"s\": \"é\"},\r\n\t\"b\": {\"x\": 1, \"s\": \"\\u00e9\"}}\n".into(),
         ];
         for variant in variants {
-            assert_eq!(parse(&variant).unwrap(), json!({"a": {"x": 1, "s": "é"}, "b": {"x": 1, "s": "é"}}));
+            assert_eq!(
+                parse(&variant).unwrap(),
+                json!({"a": {"x": 1, "s": "é"}, "b": {"x": 1, "s": "é"}})
+            );
         }
     }
 
@@ -199,15 +257,23 @@ mod tests {
             ("a: 1\n---\nb: 2\n", "second document", "line 2"),
         ] {
             let message = parse(text.as_bytes()).unwrap_err().to_string();
-            assert!(message.contains(cause) && message.contains(line), "{message}");
+            assert!(
+                message.contains(cause) && message.contains(line),
+                "{message}"
+            );
         }
     }
 
     #[test]
     fn a_syntax_error_never_quotes_the_text() {
-        for text in
-            ["a: \"CANARY", "a: !!int CANARY", "a: *CANARY", "a: [CANARY", "a: CANARY: b", "a: !!binary CANARY!"]
-        {
+        for text in [
+            "a: \"CANARY",
+            "a: !!int CANARY",
+            "a: *CANARY",
+            "a: [CANARY",
+            "a: CANARY: b",
+            "a: !!binary CANARY!",
+        ] {
             let message = parse(text.as_bytes()).unwrap_err().to_string();
             assert!(!message.contains("CANARY"), "{message}");
         }
@@ -217,26 +283,54 @@ mod tests {
     fn oversized_input_is_refused_within_a_second() {
         let mut bomb = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
         for level in 1..12 {
-            bomb += &format!("a{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(","));
+            bomb += &format!(
+                "a{level}: &a{level} [{}]\n",
+                vec![format!("*a{}", level - 1); 9].join(",")
+            );
         }
-        let deep_yaml: String = (0..200).map(|depth| format!("{}a:\n", " ".repeat(depth))).collect();
-        let cases =
-            [(bomb, "aliases"), ("[".repeat(100_000), "deep"), (deep_yaml, "deep"), ("#".repeat(17 << 20), "16 MiB")];
+        let deep_yaml: String = (0..200)
+            .map(|depth| format!("{}a:\n", " ".repeat(depth)))
+            .collect();
+        let cases = [
+            (bomb, "aliases"),
+            ("[".repeat(100_000), "deep"),
+            (deep_yaml, "deep"),
+            ("#".repeat(17 << 20), "16 MiB"),
+        ];
         for (text, cause) in cases {
             let before = crate::sandbox::thread_time();
             let message = parse(text.as_bytes()).unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");
-            assert!(crate::sandbox::thread_time() - before < std::time::Duration::from_secs(1), "{cause}");
+            assert!(
+                crate::sandbox::thread_time() - before < std::time::Duration::from_secs(1),
+                "{cause}"
+            );
         }
     }
 
     #[test]
     fn text_that_yaml_1_1_would_read_as_another_type_is_quoted() {
-        for text in
-            ["0.5", "no", "0123", "on", "y", "1e3", "1_000", "12:30", "~", "null", "0x1F", "2026-01-28", "", "<<"]
-        {
+        for text in [
+            "0.5",
+            "no",
+            "0123",
+            "on",
+            "y",
+            "1e3",
+            "1_000",
+            "12:30",
+            "~",
+            "null",
+            "0x1F",
+            "2026-01-28",
+            "",
+            "<<",
+        ] {
             let written = write(&json!({"k": text}));
-            assert!(written.starts_with("k: \"") || written.starts_with("k: '"), "{written}");
+            assert!(
+                written.starts_with("k: \"") || written.starts_with("k: '"),
+                "{written}"
+            );
         }
     }
 

@@ -6,18 +6,35 @@ use crate::support::*;
 
 /// Every object in the namespace, as far as a user could tell two runs apart.
 fn state(bench: &Bench) -> Value {
-    let paths =
-        [bench.path("configmaps"), bench.path("secrets"), format!("/apis/test.dev/v1/namespaces/{}/widgets", bench.ns)];
-    let leases = bench.api.list(&format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", bench.ns));
+    let paths = [
+        bench.path("configmaps"),
+        bench.path("secrets"),
+        format!("/apis/test.dev/v1/namespaces/{}/widgets", bench.ns),
+    ];
+    let leases = bench.api.list(&format!(
+        "/apis/coordination.k8s.io/v1/namespaces/{}/leases",
+        bench.ns
+    ));
     let describe = |object: &Value| {
-        let record = object["data"]["release.json"].as_str().map(|text| serde_json::from_str::<Value>(text).unwrap());
+        let record = object["data"]["release.json"]
+            .as_str()
+            .map(|text| serde_json::from_str::<Value>(text).unwrap());
         let contents = record.map_or(json!([object["data"], object["spec"]]), |record| {
             json!([record["kinds"], record["lastRun"]["result"]])
         });
-        format!("{} {} {contents}", object["metadata"]["name"], object["metadata"]["labels"].is_object())
-            .replace(&bench.ns, "")
+        format!(
+            "{} {} {contents}",
+            object["metadata"]["name"],
+            object["metadata"]["labels"].is_object()
+        )
+        .replace(&bench.ns, "")
     };
-    paths.iter().flat_map(|path| bench.api.list(path)).chain(leases).map(|object| describe(&object)).collect()
+    paths
+        .iter()
+        .flat_map(|path| bench.api.list(path))
+        .chain(leases)
+        .map(|object| describe(&object))
+        .collect()
 }
 
 /// `stage` counts from the install through the upgrade to the uninstall.
@@ -33,12 +50,18 @@ fn command(bench: &Bench, stage: usize) -> String {
         }
         _ => return format!("uninstall probe --yes --lease-seconds 1 -n {}", bench.ns),
     };
-    format!("run probe.wasm --trust --prune --lease-seconds 1 -n {} -f {}", bench.ns, script(bench, calls, true))
+    format!(
+        "run probe.wasm --trust --prune --lease-seconds 1 -n {} -f {}",
+        bench.ns,
+        script(bench, calls, true)
+    )
 }
 
 fn prepared(stage: usize) -> Bench {
     let bench = bench();
-    bench.api.apply(&bench.config_map("foreign", json!({"theirs": "1"})));
+    bench
+        .api
+        .apply(&bench.config_map("foreign", json!({"theirs": "1"})));
     (0..stage).for_each(|earlier| drop(bench.run(&command(&bench, earlier)).ok()));
     bench
 }
@@ -80,7 +103,14 @@ fn survives_every_crash(stage: usize) {
     // Several at once, as each spends a second waiting for the dead run's Lease.
     let kills: usize = std::thread::scope(|scope| {
         let lanes: Vec<_> = (0..4)
-            .map(|lane| scope.spawn(move || (lane..).step_by(4).take_while(|point| crashed(*point)).count()))
+            .map(|lane| {
+                scope.spawn(move || {
+                    (lane..)
+                        .step_by(4)
+                        .take_while(|point| crashed(*point))
+                        .count()
+                })
+            })
             .collect();
         lanes.into_iter().map(|lane| lane.join().unwrap()).sum()
     });
@@ -105,7 +135,10 @@ fn an_uninstall_survives_every_crash() {
 #[test]
 fn an_uninstall_step_killed_at_any_deletion_leaves_no_csv_behind() {
     let (_stand_ins, plane) = openshift(true);
-    let (host, uninstall) = (host_on(&plane), "uninstall virtualization --yes --lease-seconds 1");
+    let (host, uninstall) = (
+        host_on(&plane),
+        "uninstall virtualization --yes --lease-seconds 1",
+    );
     for deletion in 1..=5 {
         host.run("run virtualization").ok();
         let (mut seen, (reached, has_reached)) = (0, std::sync::mpsc::channel());
@@ -130,7 +163,9 @@ fn an_uninstall_step_killed_at_any_deletion_leaves_no_csv_behind() {
             "v1/namespaces/openshift-cnv/operatorgroups",
         ] {
             assert_eq!(
-                plane.api.names(&format!("/apis/operators.coreos.com/{kind}")),
+                plane
+                    .api
+                    .names(&format!("/apis/operators.coreos.com/{kind}")),
                 [""; 0],
                 "after deletion {deletion}"
             );

@@ -5,10 +5,14 @@ use crate::support::*;
 #[test]
 fn a_dry_run_lists_every_outcome_reads_its_own_writes_and_writes_nothing() {
     let (bench, proxy) = (bench(), Proxy::start(&SHARED, |_| Fault::None));
-    bench.probe(bench.applies(&["same", "changed", "stale", "deleted"]), "").ok();
+    bench
+        .probe(bench.applies(&["same", "changed", "stale", "deleted"]), "")
+        .ok();
     let before = bench.api.list(&bench.path("configmaps"));
-    let (new, crd) =
-        (bench.config_map("new", json!({"k": "1"})), crds::define("dry.dev/v1", "Gadget", "Cluster", json!({})));
+    let (new, crd) = (
+        bench.config_map("new", json!({"k": "1"})),
+        crds::define("dry.dev/v1", "Gadget", "Cluster", json!({})),
+    );
     let calls = json!([
         ["kube.apply", new], ["kube.patch", at(&new), {"data": {"k": "2"}}], ["kube.get", at(&new)],
         ["kube.delete", ["v1", "ConfigMap", null, "deleted"]], ["kube.list", at(&new), {"labelSelector": "applyset.kubernetes.io/part-of"}],
@@ -40,15 +44,24 @@ fn a_dry_run_lists_every_outcome_reads_its_own_writes_and_writes_nothing() {
         ]
     );
     assert_eq!(bench.api.list(&bench.path("configmaps")), before);
-    assert!(!proxy.requests().iter().any(|line| line.contains("leases")) && bench.files.read("out/a").is_empty());
+    assert!(
+        !proxy.requests().iter().any(|line| line.contains("leases"))
+            && bench.files.read("out/a").is_empty()
+    );
     let results = bench.results(calls, "--dry-run");
-    let listed: Vec<_> =
-        results[4]["ok"]["items"].as_array().unwrap().iter().map(|item| &item["metadata"]["name"]).collect();
+    let listed: Vec<_> = results[4]["ok"]["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| &item["metadata"]["name"])
+        .collect();
     assert_eq!(
         (&results[2]["ok"]["data"]["k"], json!(listed)),
         (&json!("2"), json!(["changed", "same", "stale", "new"]))
     );
-    bench.probe(bench.applies(&["Bad_Name"]), "--dry-run").expect(1, &["is invalid"]);
+    bench
+        .probe(bench.applies(&["Bad_Name"]), "--dry-run")
+        .expect(1, &["is invalid"]);
 }
 
 #[test]
@@ -62,9 +75,16 @@ fn a_read_only_user_gets_a_local_comparison() {
         ["kube.apply", bench.config_map("changed", json!({"k": "w"}))],
         bench.applies(&["new"])[0]
     ]);
-    let texts = ["leave alone", "change", "create"].map(|verb| format!("would {verb}, not checked by the server"));
+    let texts = ["leave alone", "change", "create"]
+        .map(|verb| format!("would {verb}, not checked by the server"));
     bench
-        .probe(calls, &format!("--dry-run --as {}", bench.api.grant(&bench.ns, "reader", &[role])))
+        .probe(
+            calls,
+            &format!(
+                "--dry-run --as {}",
+                bench.api.grant(&bench.ns, "reader", &[role])
+            ),
+        )
         .expect(0, &texts.each_ref().map(String::as_str));
 }
 
@@ -85,25 +105,54 @@ fn diff_shows_changes_without_noise_or_secret_values_and_exits_as_kubectl_does()
         )
     };
     let with = |command: &str, value: &str, token: &str| {
-        bench.cmd(&format!("{command} probe.wasm --trust -f {} --set token={token}", calls(value)))
+        bench.cmd(&format!(
+            "{command} probe.wasm --trust -f {} --set token={token}",
+            calls(value)
+        ))
     };
     with("run", "old", CANARY).ok();
     assert_eq!(with("diff", "old", CANARY).ok().stdout, "");
     let diff = with("diff", "new", "other")
-        .expect(1, &["--- live/v1/ConfigMap/", "-  k: old\n+  k: new", "(before)", "(after)"])
+        .expect(
+            1,
+            &[
+                "--- live/v1/ConfigMap/",
+                "-  k: old\n+  k: new",
+                "(before)",
+                "(after)",
+            ],
+        )
         .stdout;
     assert_no_canary(&diff);
     assert!(
-        ["resourceVersion", "managedFields", "uid", "applyset", "+  fixed", &base64("other")]
-            .iter()
-            .all(|noise| !diff.contains(noise)),
+        [
+            "resourceVersion",
+            "managedFields",
+            "uid",
+            "applyset",
+            "+  fixed",
+            &base64("other")
+        ]
+        .iter()
+        .all(|noise| !diff.contains(noise)),
         "{diff}"
     );
-    let plan: Value = serde_json::from_str(&with("diff -o json", "new", CANARY).expect(1, &[]).stdout).unwrap();
-    assert_eq!([&plan["changes"][0]["action"], &plan["changes"][1]["action"]], ["change", "unchanged"]);
-    crate::cli::on_terminal(&bench, &format!("diff probe.wasm --trust -f {} --set token=x", calls("new")), "")
-        .expect(1, &["\x1b[32m+  k: new"]);
+    let plan: Value =
+        serde_json::from_str(&with("diff -o json", "new", CANARY).expect(1, &[]).stdout).unwrap();
+    assert_eq!(
+        [&plan["changes"][0]["action"], &plan["changes"][1]["action"]],
+        ["change", "unchanged"]
+    );
+    crate::cli::on_terminal(
+        &bench,
+        &format!("diff probe.wasm --trust -f {} --set token=x", calls("new")),
+        "",
+    )
+    .expect(1, &["\x1b[32m+  k: new"]);
     bench
-        .cmd(&format!("diff probe.wasm --trust -f {}", script(&bench, json!([["fail", "Failed"]]), true)))
+        .cmd(&format!(
+            "diff probe.wasm --trust -f {}",
+            script(&bench, json!([["fail", "Failed"]]), true)
+        ))
         .expect(2, &["as told"]);
 }

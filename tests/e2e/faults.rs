@@ -13,7 +13,9 @@ use crate::{fulfillment, support::*};
 fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
     for seed in [1, 2] {
         let (_stand_ins, plane) = openshift(true);
-        crds::OTHERS.iter().for_each(|group| crds::install(&plane.api, group));
+        crds::OTHERS
+            .iter()
+            .for_each(|group| crds::install(&plane.api, group));
         let mut random = StdRng::seed_from_u64(seed);
         let proxy = Proxy::start(&plane, move |line| match random.random_range(0..24) {
             0 => Fault::Refuse(429),
@@ -37,20 +39,42 @@ fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
             "powervs-machines -f {} --set clusterID=demo --set apply=true",
             example("inputs/install-config.yaml")
         );
-        let runs = ["servicemesh", "virtualization", "fulfillment -f record.json", "hypervisor-sync --once", &powervs];
-        let runs = runs.map(|run| bench.start(&format!("run {run} -n {} --request-timeout 2s", bench.ns)));
-        runs.into_iter().for_each(|running| drop(running.finish().ok()));
+        let runs = [
+            "servicemesh",
+            "virtualization",
+            "fulfillment -f record.json",
+            "hypervisor-sync --once",
+            &powervs,
+        ];
+        let runs =
+            runs.map(|run| bench.start(&format!("run {run} -n {} --request-timeout 2s", bench.ns)));
+        runs.into_iter()
+            .for_each(|running| drop(running.finish().ok()));
 
-        let healthy = Bench { host: bench.env("KUBECONFIG", &plane.kubeconfig), ..bench.clone() };
+        let healthy = Bench {
+            host: bench.env("KUBECONFIG", &plane.kubeconfig),
+            ..bench.clone()
+        };
         for (release, members) in [("servicemesh", 5), ("virtualization", 4), ("demo", 9)] {
             let status = healthy.cmd(&format!("status {release} -o json")).json();
             assert_eq!(
-                status["members"].as_array().unwrap().iter().filter(|member| member["state"] == "ready").count(),
+                status["members"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(|member| member["state"] == "ready")
+                    .count(),
                 members,
                 "{status}"
             );
         }
-        assert_eq!((fulfillment::instances(&bench).len(), api.list(&bench.path("secrets")).len()), (1, 1));
+        assert_eq!(
+            (
+                fulfillment::instances(&bench).len(),
+                api.list(&bench.path("secrets")).len()
+            ),
+            (1, 1)
+        );
         assert_eq!(
             api.list("/apis/kvm.cloud.sap/v1/hypervisors")
                 .iter()
@@ -66,7 +90,12 @@ fn a_create_is_repeated_only_when_it_cannot_have_happened() {
     let bench = bench();
     let (times, mut faults) = (
         Arc::new(Mutex::new(Vec::new())),
-        vec![Fault::Stall, Fault::Refuse(503), Fault::LoseReply, Fault::Refuse(429)],
+        vec![
+            Fault::Stall,
+            Fault::Refuse(503),
+            Fault::LoseReply,
+            Fault::Refuse(429),
+        ],
     );
     let noted = times.clone();
     let proxy = Proxy::start(&SHARED, move |line| {
@@ -77,9 +106,19 @@ fn a_create_is_repeated_only_when_it_cannot_have_happened() {
         faults.pop().unwrap_or(Fault::None)
     });
     let create = json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "a-"}}]);
-    let results = bench.through(&proxy).results(json!([create, create, create]), "--request-timeout 3s");
-    assert!(results.iter().all(|result| result["error"] == "OutcomeUnknown"), "{results:?}");
+    let results = bench
+        .through(&proxy)
+        .results(json!([create, create, create]), "--request-timeout 3s");
+    assert!(
+        results
+            .iter()
+            .all(|result| result["error"] == "OutcomeUnknown"),
+        "{results:?}"
+    );
     let times = times.lock().unwrap();
     assert_eq!((times.len(), bench.config_maps().len()), (4, 2));
-    assert!(times[1] - times[0] >= Duration::from_secs(1), "Retry-After is honoured");
+    assert!(
+        times[1] - times[0] >= Duration::from_secs(1),
+        "Retry-After is honoured"
+    );
 }

@@ -18,22 +18,39 @@ fn terminating(reason: &str) -> Value {
 fn once_converges_in_one_run_and_then_writes_nothing() {
     let plane = plane();
     let (bench, api) = (bench_on(&plane), &plane.api);
-    let addresses =
-        json!([{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "InternalIP", "address": "fd00::1"}]);
+    let addresses = json!([{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "InternalIP", "address": "fd00::1"}]);
     let metadata = json!({"labels": {"topology.kubernetes.io/zone": "a"}, "annotations": {"nova.openstack.cloud.sap/custom-traits": "x, y"}});
-    let dual = api.apply(&node("dual", json!({"metadata": metadata, "status": {"addresses": addresses}})));
+    let dual = api.apply(&node(
+        "dual",
+        json!({"metadata": metadata, "status": {"addresses": addresses}}),
+    ));
     api.apply(&node("unlabelled", json!({"metadata": {"labels": null}})));
     let reasons = ["", "has spaces", "Drained", "ends:", "9", &"A".repeat(1025)];
-    reasons
-        .iter()
-        .enumerate()
-        .for_each(|(index, reason)| drop(api.apply(&node(&format!("ending-{index}"), terminating(reason)))));
+    reasons.iter().enumerate().for_each(|(index, reason)| {
+        drop(api.apply(&node(&format!("ending-{index}"), terminating(reason))))
+    });
 
-    assert_eq!(bench.cmd("run hypervisor-sync --dry-run").ok().stdout.matches("would create").count(), 7);
+    assert_eq!(
+        bench
+            .cmd("run hypervisor-sync --dry-run")
+            .ok()
+            .stdout
+            .matches("would create")
+            .count(),
+        7
+    );
     assert!(api.list(HYPERVISORS).is_empty());
-    let run = format!("run hypervisor-sync --once -o json {}", bench.least_rights("hypervisor-sync"));
-    assert_eq!(bench.cmd(&format!("{run} --record tests/one.yaml")).json(), json!({"reconciled": 7}));
-    bench.run("test --plugin hypervisor-sync").expect(0, &["1 passed"]);
+    let run = format!(
+        "run hypervisor-sync --once -o json {}",
+        bench.least_rights("hypervisor-sync")
+    );
+    assert_eq!(
+        bench.cmd(&format!("{run} --record tests/one.yaml")).json(),
+        json!({"reconciled": 7})
+    );
+    bench
+        .run("test --plugin hypervisor-sync")
+        .expect(0, &["1 passed"]);
     let hypervisor = api.get(&format!("{HYPERVISORS}/dual"));
     assert_eq!(
         hypervisor["spec"],
@@ -44,29 +61,54 @@ fn once_converges_in_one_run_and_then_writes_nothing() {
     );
     let owner = json!({"apiVersion": "v1", "kind": "Node", "name": "dual", "uid": dual["metadata"]["uid"], "blockOwnerDeletion": true});
     assert_eq!(
-        (&hypervisor["metadata"]["ownerReferences"], &hypervisor["status"]["internalIp"]),
+        (
+            &hypervisor["metadata"]["ownerReferences"],
+            &hypervisor["status"]["internalIp"]
+        ),
         (&json!([owner]), &json!("10.0.0.1"))
     );
-    assert_eq!(hypervisor["metadata"]["managedFields"][0]["manager"], "hypervisor");
-    let reason = |index| api.get(&format!("{HYPERVISORS}/ending-{index}"))["status"]["conditions"][1]["reason"].clone();
-    assert_eq!([0, 1, 2, 5].map(reason), ["Terminating", "Terminating", "Drained", "Terminating"]);
+    assert_eq!(
+        hypervisor["metadata"]["managedFields"][0]["manager"],
+        "hypervisor"
+    );
+    let reason = |index| {
+        api.get(&format!("{HYPERVISORS}/ending-{index}"))["status"]["conditions"][1]["reason"]
+            .clone()
+    };
+    assert_eq!(
+        [0, 1, 2, 5].map(reason),
+        ["Terminating", "Terminating", "Drained", "Terminating"]
+    );
 
     let proxy = Proxy::start(&plane, |_| Fault::None);
     bench.through(&proxy).cmd(&run).ok();
     assert!(
-        proxy.requests().iter().all(|line| line.starts_with("GET") && !line.contains("/dual")),
+        proxy
+            .requests()
+            .iter()
+            .all(|line| line.starts_with("GET") && !line.contains("/dual")),
         "{:?}",
         proxy.requests()
     );
 
-    api.patch("/api/v1/nodes/dual", json!({"metadata": {"labels": {"team": "a"}}}));
-    assert_eq!(bench.cmd(&format!("{run} --set labelSelector=team=a")).json(), json!({"reconciled": 1}));
+    api.patch(
+        "/api/v1/nodes/dual",
+        json!({"metadata": {"labels": {"team": "a"}}}),
+    );
+    assert_eq!(
+        bench
+            .cmd(&format!("{run} --set labelSelector=team=a"))
+            .json(),
+        json!({"reconciled": 1})
+    );
     assert_eq!(
         api.names(&format!("{HYPERVISORS}?labelSelector=team%3Da")),
         ["dual"],
         "one that the selector hid is updated"
     );
-    bench.cmd(&format!("{run} --set labelSelector==x")).expect(2, &["not a label selector"]);
+    bench
+        .cmd(&format!("{run} --set labelSelector==x"))
+        .expect(2, &["not a label selector"]);
 }
 
 #[test]
@@ -83,16 +125,26 @@ fn it_repairs_retries_catches_up_and_stops_cleanly() {
         }
         Fault::None
     });
-    let running = bench.through(&proxy).start("run hypervisor-sync --audit-log audit");
-    api.apply(&node("n", json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "a"}}})));
+    let running = bench
+        .through(&proxy)
+        .start("run hypervisor-sync --audit-log audit");
+    api.apply(&node(
+        "n",
+        json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "a"}}}),
+    ));
     let zone = || api.get(&path)["metadata"]["labels"]["topology.kubernetes.io/zone"].clone();
     eventually("created", || zone() == "a");
     api.delete(&path);
     eventually("recreated", || zone() == "a");
-    api.patch(&path, json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "edited"}}}));
+    api.patch(
+        &path,
+        json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "edited"}}}),
+    );
     eventually("repaired", || zone() == "a");
     api.patch("/api/v1/nodes/n/status", terminating("Drained"));
-    eventually("conditions", || api.get(&path)["status"]["conditions"][2]["type"] == "Terminating");
+    eventually("conditions", || {
+        api.get(&path)["status"]["conditions"][2]["type"] == "Terminating"
+    });
     assert_eq!(api.get(&path)["status"]["conditions"][0], other);
     assert!(bench.files.read("audit").contains(r#""reason":"Conflict""#));
     api.delete("/api/v1/nodes/n");

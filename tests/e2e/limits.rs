@@ -13,13 +13,24 @@ fn each_limit_ends_the_run_and_says_how_to_raise_it() {
         ("compute", "200ms", json!([["spin"]])),
         ("compute", "200ms", json!([["spin-on-calls"]])),
         ("memory", "32Mi", json!([["eat-memory"]])),
-        ("memory", "32Mi", json!([["kube.create", json!(vec![json!({"": 0}); 60_000]).to_string()]])),
+        (
+            "memory",
+            "32Mi",
+            json!([[
+                "kube.create",
+                json!(vec![json!({"": 0}); 60_000]).to_string()
+            ]]),
+        ),
         ("tableElements", "2", json!([])),
         ("stack", "1Mi", json!([["recurse"]])),
         ("wallTime", "500ms", json!([["sleep", FOREVER]])),
         ("componentSize", "1Ki", json!([])),
         ("valueSize", "1Mi", json!([["send-bytes", 2 << 20]])),
-        ("valueDepth", "100", json!([["kube.apply", "[".repeat(5000)]])),
+        (
+            "valueDepth",
+            "100",
+            json!([["kube.apply", "[".repeat(5000)]]),
+        ),
         ("handles", "1000", json!([["leak-handles"]])),
         ("watches", "2", json!([open, open, open])),
         ("requests", "2", json!(vec![json!(["kube.get", object]); 3])),
@@ -27,13 +38,25 @@ fn each_limit_ends_the_run_and_says_how_to_raise_it() {
         ("logBytes", "64Ki", json!([["flood-log"]])),
         ("logBytes", "64Ki", json!([["flood-stdout"]])),
         ("outputBytes", "1Ki", json!([["output-bytes", 2000]])),
-        ("outputBytes", "1Ki", json!([["report.file", "a", "x".repeat(2000)]])),
+        (
+            "outputBytes",
+            "1Ki",
+            json!([["report.file", "a", "x".repeat(2000)]]),
+        ),
     ] {
         bench
             .probe(calls, &format!("--limit {limit}={amount}"))
-            .expect(4, &[&format!("past the {limit} limit of {amount}"), &format!("--limit {limit}=")]);
+            .expect(
+                4,
+                &[
+                    &format!("past the {limit} limit of {amount}"),
+                    &format!("--limit {limit}="),
+                ],
+            );
     }
-    bench.probe(json!([["sleep", 1000]]), "--limit compute=500ms").ok();
+    bench
+        .probe(json!([["sleep", 1000]]), "--limit compute=500ms")
+        .ok();
 }
 
 #[test]
@@ -42,18 +65,39 @@ fn under_the_default_limits_the_hosts_memory_stays_bounded() {
     bench.probe(json!([]), "").ok();
     let measure = "import resource, subprocess, sys; code = subprocess.run(sys.argv[1:], capture_output=True).returncode; \
         print(code, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)";
-    for (call, most) in
-        [("eat-memory", 400), ("flood-log", 150), ("flood-stdout", 150), ("leak-handles", 150), ("recurse", 150)]
-    {
+    for (call, most) in [
+        ("eat-memory", 400),
+        ("flood-log", 150),
+        ("flood-stdout", 150),
+        ("leak-handles", 150),
+        ("recurse", 150),
+    ] {
         let calls = script(&bench, json!([[call]]), true);
         let told = bench
             .program("python3")
-            .start_with(&["-c", measure, HOST, "run", "probe.wasm", "--trust", "-f", &calls], "")
+            .start_with(
+                &[
+                    "-c",
+                    measure,
+                    HOST,
+                    "run",
+                    "probe.wasm",
+                    "--trust",
+                    "-f",
+                    &calls,
+                ],
+                "",
+            )
             .finish()
             .ok()
             .stdout;
         assert!(
-            told.trim().strip_prefix("4 ").unwrap().parse::<u32>().unwrap() < most,
+            told.trim()
+                .strip_prefix("4 ")
+                .unwrap()
+                .parse::<u32>()
+                .unwrap()
+                < most,
             "{call}: exit code and MiB: {told}"
         );
     }
@@ -62,8 +106,13 @@ fn under_the_default_limits_the_hosts_memory_stays_bounded() {
 #[test]
 fn an_endless_start_function_is_stopped() {
     let host = offline();
-    pack_module(&host, "stuck.wasm", "(func $start (loop br 0)) (start $start)");
-    host.run("run stuck.wasm --limit compute=200ms").expect(4, &["compute limit"]);
+    pack_module(
+        &host,
+        "stuck.wasm",
+        "(func $start (loop br 0)) (start $start)",
+    );
+    host.run("run stuck.wasm --limit compute=200ms")
+        .expect(4, &["compute limit"]);
 }
 
 #[test]
@@ -77,17 +126,36 @@ fn a_panic_shows_its_message_line_and_step_and_text_forges_nothing() {
         ["report.begin-step", "Inner"],
         ["panic", forged]
     ]);
-    let finished = bench
-        .probe(calls, "")
-        .expect(1, &["error: the plugin crashed\n", "tests/guests/probe/src/lib.rs:", "\n  in the step: Inner"]);
-    assert_eq!(finished.stderr.lines().filter(|line| line.starts_with("error:")).count(), 1);
-    assert!(!finished.stderr.contains(|character: char| character.is_control() && character != '\n'));
+    let finished = bench.probe(calls, "").expect(
+        1,
+        &[
+            "error: the plugin crashed\n",
+            "tests/guests/probe/src/lib.rs:",
+            "\n  in the step: Inner",
+        ],
+    );
+    assert_eq!(
+        finished
+            .stderr
+            .lines()
+            .filter(|line| line.starts_with("error:"))
+            .count(),
+        1
+    );
+    assert!(
+        !finished
+            .stderr
+            .contains(|character: char| character.is_control() && character != '\n')
+    );
 }
 
 #[test]
 fn a_guest_reaches_no_file_variable_or_socket() {
     let (bench, listener) = (bench(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let (file, address) = (bench.files.write("private", "text"), listener.local_addr().unwrap().to_string());
+    let (file, address) = (
+        bench.files.write("private", "text"),
+        listener.local_addr().unwrap().to_string(),
+    );
     let results = bench.results(
         json!([
             ["read-file", file],
@@ -99,7 +167,10 @@ fn a_guest_reaches_no_file_variable_or_socket() {
         "",
     );
     assert_eq!(
-        results.iter().map(|result| result["ok"].clone()).collect::<Value>(),
+        results
+            .iter()
+            .map(|result| result["ok"].clone())
+            .collect::<Value>(),
         json!([null, null, false, [], false])
     );
     listener.set_nonblocking(true).unwrap();

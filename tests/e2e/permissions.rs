@@ -3,7 +3,8 @@
 use crate::{cli::on_terminal, support::*};
 
 fn rule(verbs: &[&str], kind: &str, more: Value) -> Value {
-    let mut rule = json!({"verbs": verbs, "kind": kind, "plural": format!("{}s", kind.to_lowercase())});
+    let mut rule =
+        json!({"verbs": verbs, "kind": kind, "plural": format!("{}s", kind.to_lowercase())});
     json_patch::merge(&mut rule, &more);
     rule
 }
@@ -22,27 +23,47 @@ fn refused(bench: &Bench, calls: Value, flags: &str) {
             .collect::<Vec<_>>()
     };
     let before = arrived();
-    for (result, call) in bench.results(calls.clone(), flags).iter().zip(calls.as_array().unwrap()) {
-        assert!(result["error"] == "Denied" || result["error"] == "InvalidCall", "{call} gave {result}");
+    for (result, call) in bench
+        .results(calls.clone(), flags)
+        .iter()
+        .zip(calls.as_array().unwrap())
+    {
+        assert!(
+            result["error"] == "Denied" || result["error"] == "InvalidCall",
+            "{call} gave {result}"
+        );
     }
     assert_eq!(arrived(), before);
 }
 
 #[test]
 fn every_function_that_reaches_the_cluster_is_denied_without_its_grant() {
-    const LOCAL: [&str; 5] =
-        ["from-input", "generate", "from-bytes", "[method]value.is-unchanged", "[method]watch.next"];
+    const LOCAL: [&str; 5] = [
+        "from-input",
+        "generate",
+        "from-bytes",
+        "[method]value.is-unchanged",
+        "[method]watch.next",
+    ];
     let (bench, proxy) = (bench(), Proxy::start(&SHARED, |_| Fault::None));
     bench.permit(json!({}));
     let mut resolve = wit_parser::Resolve::new();
     let (package, _) = resolve.push_dir(format!("{ROOT}/wit")).unwrap();
-    let (object, mut calls) = (bench.config_map("a", json!({})), vec![json!(["secret.from-input", "/token"])]);
+    let (object, mut calls) = (
+        bench.config_map("a", json!({})),
+        vec![json!(["secret.from-input", "/token"])],
+    );
     let offered = resolve.packages[package]
         .interfaces
         .iter()
-        .filter(|(name, _)| !["report", "context", "runner", "uninstaller", "reconciler"].contains(&name.as_str()));
+        .filter(|(name, _)| {
+            !["report", "context", "runner", "uninstaller", "reconciler"].contains(&name.as_str())
+        });
     for (interface, id) in offered {
-        for function in resolve.interfaces[*id].functions.keys().filter(|function| !LOCAL.contains(&function.as_str()))
+        for function in resolve.interfaces[*id]
+            .functions
+            .keys()
+            .filter(|function| !LOCAL.contains(&function.as_str()))
         {
             let name = format!("{interface}.{function}");
             // The probe crashes on a function that it does not know, so a new one cannot be passed over.
@@ -51,8 +72,12 @@ fn every_function_that_reaches_the_cluster_is_denied_without_its_grant() {
                 "kube.apply-all" => json!([name, [object]]),
                 "kube.patch" => json!([name, at(&object), {}]),
                 "wait.field" => json!([name, at(&object), "/data", 1]),
-                "wait.[static]watch.open" => json!([name, [{"apiVersion": "v1", "kind": "ConfigMap"}]]),
-                "secret.create" | "secret.apply" => json!([name, {"metadata": {"name": "a"}}, {"key": 0}]),
+                "wait.[static]watch.open" => {
+                    json!([name, [{"apiVersion": "v1", "kind": "ConfigMap"}]])
+                }
+                "secret.create" | "secret.apply" => {
+                    json!([name, {"metadata": {"name": "a"}}, {"key": 0}])
+                }
                 "secret.reveal" => json!([name, 0]),
                 _ if interface == "secret" => json!([name, null, "a"]),
                 _ => json!([name, at(&object)]),
@@ -61,12 +86,20 @@ fn every_function_that_reaches_the_cluster_is_denied_without_its_grant() {
     }
     let results = bench.through(&proxy).results(json!(calls), "--set token=x");
     assert_eq!(results.len(), 24);
-    results.iter().zip(&calls).skip(1).for_each(|(result, call)| assert_eq!(result["error"], "Denied", "{call}"));
+    results
+        .iter()
+        .zip(&calls)
+        .skip(1)
+        .for_each(|(result, call)| assert_eq!(result["error"], "Denied", "{call}"));
     assert_eq!(proxy.requests(), [""; 0]);
     refused(&bench, json!(calls[1..11]), "");
-    bench
-        .probe(bench.applies(&["a"]), "")
-        .expect(3, &["probe may not apply ConfigMap", "its manifest does not ask for this"]);
+    bench.probe(bench.applies(&["a"]), "").expect(
+        3,
+        &[
+            "probe may not apply ConfigMap",
+            "its manifest does not ask for this",
+        ],
+    );
 }
 
 #[test]
@@ -89,7 +122,10 @@ fn there_is_no_way_round_a_rule() {
         object
     };
     let mut calls = vec![
-        json!(["kube.apply", with(json!({"metadata": {"namespace": other}}))]),
+        json!([
+            "kube.apply",
+            with(json!({"metadata": {"namespace": other}}))
+        ]),
         json!(["kube.patch", at(&mine), {"metadata": {"name": "theirs"}}]),
         json!(["kube.patch", at(&mine), {"metadata": {"namespace": other}}]),
         json!(["kube.apply", with(json!({"metadata": {"name": "Mine"}}))]),
@@ -99,8 +135,15 @@ fn there_is_no_way_round_a_rule() {
         json!(["kube.apply", with(json!({"apiVersion": "v1/../v1"}))]),
         json!(["kube.apply", with(json!({"apiVersion": "other.dev/v1"}))]),
         json!(["kube.apply", with(json!({"kind": "List", "items": [mine]}))]),
-        json!(["kube.apply", mine.to_string().replace(r#""name":"mine""#, r#""name":"theirs","name":"mine""#)]),
-        json!(["kube.create", with(json!({"metadata": {"name": null, "generateName": "mine"}}))]),
+        json!([
+            "kube.apply",
+            mine.to_string()
+                .replace(r#""name":"mine""#, r#""name":"theirs","name":"mine""#)
+        ]),
+        json!([
+            "kube.create",
+            with(json!({"metadata": {"name": null, "generateName": "mine"}}))
+        ]),
         json!(["kube.apply", {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": other, "namespace": ns}}]),
         json!(["kube.get", ["v1", "Node", ns, ns]]),
         json!(["kube.get", ["v1", "Service", ns, "a"]]),
@@ -109,16 +152,26 @@ fn there_is_no_way_round_a_rule() {
         json!(["kube.list", ["v1", "Pod", ""]]),
         json!(["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "Pod", "allNamespaces": true}]]),
         json!(["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "ConfigMap", "fieldSelector": "metadata.name=mine"}]]),
-        json!(["kube.apply-all", [mine, with(json!({"metadata": {"name": "theirs"}}))]]),
+        json!([
+            "kube.apply-all",
+            [mine, with(json!({"metadata": {"name": "theirs"}}))]
+        ]),
         json!(["kube.apply-all", [mine, {"apiVersion": "v1", "kind": "Node", "metadata": {"name": ns, "namespace": ns}}]]),
     ];
     for name in ["", ".", "..", "a/exec", "..%2Fsecrets%2Fb", "a?watch=1"] {
         calls.push(json!(["kube.delete", ["v1", "Pod", ns, name]]));
-        calls.push(json!(["kube.get", ["v1", "Pod", format!("{ns}/{name}"), "a"]]));
+        calls.push(json!([
+            "kube.get",
+            ["v1", "Pod", format!("{ns}/{name}"), "a"]
+        ]));
     }
-    for (kind, part) in
-        [("Pod", "exec"), ("Pod", "proxy"), ("Pod", "log"), ("Pod", "status"), ("ServiceAccount", "token")]
-    {
+    for (kind, part) in [
+        ("Pod", "exec"),
+        ("Pod", "proxy"),
+        ("Pod", "log"),
+        ("Pod", "status"),
+        ("ServiceAccount", "token"),
+    ] {
         calls.push(json!(["kube.get", ["v1", kind, ns, "a"], {"subresource": part}]));
         calls.push(json!(["kube.patch", ["v1", kind, ns, "a"], {}, {"subresource": part}]));
     }
@@ -131,8 +184,10 @@ fn there_is_no_way_round_a_rule() {
 fn even_a_wildcard_reaches_no_bookkeeping_and_no_risky_subresource() {
     let bench = bench();
     bench.probe(bench.applies(&["member"]), "--name other").ok();
-    let (record, member) =
-        (bench.config_map("kubehost.release.other", json!({})), at(&bench.config_map("member", json!({}))));
+    let (record, member) = (
+        bench.config_map("kubehost.release.other", json!({})),
+        at(&bench.config_map("member", json!({}))),
+    );
     let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "kubehost.release.other"}});
     let mut labelled = bench.config_map("new", json!({}));
     labelled["metadata"]["labels"] = json!({"applyset.kubernetes.io/part-of": "x"});
@@ -157,7 +212,10 @@ fn apply_deletes_only_members_and_new_owners_need_delete() {
     bench.permit(json!({"kube": [rule(&["apply", "patch"], "ConfigMap", json!({}))]}));
     let theirs = bench.api.apply(&bench.config_map("theirs", json!({})));
     let owners = json!({"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "theirs", "uid": theirs["metadata"]["uid"]}]}});
-    let (mine, mut adopted) = (at(&bench.config_map("mine", json!({}))), bench.config_map("theirs", json!({})));
+    let (mine, mut adopted) = (
+        at(&bench.config_map("mine", json!({}))),
+        bench.config_map("theirs", json!({})),
+    );
     json_patch::merge(&mut adopted, &owners);
     let results = bench.results(
         json!([
@@ -172,7 +230,9 @@ fn apply_deletes_only_members_and_new_owners_need_delete() {
         "",
     );
     assert!(
-        results[..4].iter().all(|result| result["error"] == "Denied")
+        results[..4]
+            .iter()
+            .all(|result| result["error"] == "Denied")
             && results[5]["ok"].is_object()
             && results[6]["ok"] == true,
         "{results:?}"
@@ -183,43 +243,76 @@ fn apply_deletes_only_members_and_new_owners_need_delete() {
 #[test]
 fn a_stranger_needs_consent_for_all_but_harmless_kinds() {
     let bench = bench();
-    let run = format!("run probe.wasm -f {}", script(&bench, bench.applies(&["a"]), true));
+    let run = format!(
+        "run probe.wasm -f {}",
+        script(&bench, bench.applies(&["a"]), true)
+    );
     let harmless = rule(&["*"], "ConfigMap", json!({"namespaces": ["${namespace}"]}));
     bench.permit(json!({"kube": [harmless, {"verbs": ["apply"], "group": "apps", "kind": "Deployment", "plural": "deployments"}]}));
-    bench.cmd(&run).expect(3, &["needs your consent", "! runs Pods", "--trust", "kind: Deployment"]);
+    bench.cmd(&run).expect(
+        3,
+        &[
+            "needs your consent",
+            "! runs Pods",
+            "--trust",
+            "kind: Deployment",
+        ],
+    );
     on_terminal(&bench, &run, "n\n").expect(3, &["Run it? [y/N]"]);
     assert!(bench.config_maps().is_empty());
     on_terminal(&bench, &run, "y\n").ok();
-    bench.files.write("exact.yaml", bench.run("inspect probe.wasm -o policy").ok().stdout);
+    bench.files.write(
+        "exact.yaml",
+        bench.run("inspect probe.wasm -o policy").ok().stdout,
+    );
     bench.cmd(&format!("{run} --policy exact.yaml")).ok();
 
     bench.permit(json!({"kube": [harmless], "secret": [{"verbs": ["create"], "namespaces": ["${namespace}"]}]}));
     bench.cmd(&run).ok();
-    bench.run(&format!("{run} -n kube-system")).expect(3, &["needs your consent"]);
-    bench.cmd(&format!("{run} --policy exact.yaml --trust")).expect(3, &["does not list this build"]);
+    bench
+        .run(&format!("{run} -n kube-system"))
+        .expect(3, &["needs your consent"]);
+    bench
+        .cmd(&format!("{run} --policy exact.yaml --trust"))
+        .expect(3, &["does not list this build"]);
 
     let mut altered = std::fs::read(format!("{ROOT}/guests/servicemesh.wasm")).unwrap();
     altered.extend(b"\0\x02\x01x");
     bench.files.write("servicemesh.wasm", altered);
-    bench.cmd("run servicemesh.wasm").expect(3, &["needs your consent", "installs operators"]);
+    bench
+        .cmd("run servicemesh.wasm")
+        .expect(3, &["needs your consent", "installs operators"]);
 }
 
 #[test]
 fn a_policy_bounds_every_call_and_trust_does_not_lift_it() {
     let bench = bench();
     let policy = format!("--policy {}", example("policies/own-namespace.yaml"));
-    bench.cmd(&format!("run probe.wasm {policy}")).expect(3, &["asks for more than the policy allows"]);
+    bench
+        .cmd(&format!("run probe.wasm {policy}"))
+        .expect(3, &["asks for more than the policy allows"]);
     bench.files.write("empty.yaml", "formatVersion: 1");
-    bench.cmd("run servicemesh --policy empty.yaml").expect(3, &["add this to the policy", "kind: IstioCNI"]);
+    bench
+        .cmd("run servicemesh --policy empty.yaml")
+        .expect(3, &["add this to the policy", "kind: IstioCNI"]);
     bench.probe(bench.applies(&["a"]), &policy).ok();
     let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "r"}});
     refused(
         &bench,
-        json!([["kube.apply", role], ["kube.get", ["v1", "ConfigMap", format!("{}-other", bench.ns), "a"]]]),
+        json!([
+            ["kube.apply", role],
+            [
+                "kube.get",
+                ["v1", "ConfigMap", format!("{}-other", bench.ns), "a"]
+            ]
+        ]),
         &policy,
     );
     bench
-        .probe(json!([["eat-memory"]]), &format!("{policy} --limit memory=1Gi"))
+        .probe(
+            json!([["eat-memory"]]),
+            &format!("{policy} --limit memory=1Gi"),
+        )
         .expect(4, &["memory limit of 128Mi", "the policy sets it"]);
     bench
         .cmd("uninstall probe --yes --policy empty.yaml")
@@ -232,14 +325,26 @@ fn inspect_tells_all_and_compiles_nothing() {
     let host = host.env("KUBEHOST_CACHE_DIR", &host.files.path("cache"));
     host.run("inspect hypervisor-sync").expect(
         0,
-        &["digest: sha256:", "controller", "default \"\"", "get, watch Node", "field manager \"hypervisor\"", "! "],
+        &[
+            "digest: sha256:",
+            "controller",
+            "default \"\"",
+            "get, watch Node",
+            "field manager \"hypervisor\"",
+            "! ",
+        ],
     );
     let facts = host.run("inspect fulfillment -o json").json();
     assert_eq!(
-        (&facts["world"], &facts["bundled"], &facts["statements"][1]["risks"]),
+        (
+            &facts["world"],
+            &facts["bundled"],
+            &facts["statements"][1]["risks"]
+        ),
         (&json!("task"), &json!(true), &json!([]))
     );
-    host.run("inspect fulfillment -o rbac").expect(2, &["input id is required"]);
+    host.run("inspect fulfillment -o rbac")
+        .expect(2, &["input id is required"]);
     assert!(!std::path::Path::new(&host.files.path("cache")).exists());
 }
 
@@ -247,16 +352,33 @@ fn inspect_tells_all_and_compiles_nothing() {
 fn the_audit_log_has_one_unforgeable_line_a_call_or_the_run_stops() {
     let bench = bench();
     bench.results(
-        json!([bench.applies(&["a"])[0], ["kube.get", ["v1", "Pod", null, "x\"}\n{\"forged\":1"]]]),
+        json!([
+            bench.applies(&["a"])[0],
+            ["kube.get", ["v1", "Pod", null, "x\"}\n{\"forged\":1"]]
+        ]),
         "--audit-log audit",
     );
-    let lines: Vec<Value> = bench.files.read("audit").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> = bench
+        .files
+        .read("audit")
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     let digest = bench.run("inspect probe.wasm -o json").json()["digest"].take();
-    assert!(lines.iter().all(|line| line["digest"] == digest && line["durationMs"].is_number()));
+    assert!(
+        lines
+            .iter()
+            .all(|line| line["digest"] == digest && line["durationMs"].is_number())
+    );
     let told = |line: &Value| {
-        [&line["actor"], &line["verb"], &line["object"]["kind"], &line["outcome"]]
-            .map(|part| part.as_str().unwrap())
-            .join(" ")
+        [
+            &line["actor"],
+            &line["verb"],
+            &line["object"]["kind"],
+            &line["outcome"],
+        ]
+        .map(|part| part.as_str().unwrap())
+        .join(" ")
     };
     assert_eq!(
         lines.iter().map(told).collect::<Vec<_>>(),
@@ -270,8 +392,12 @@ fn the_audit_log_has_one_unforgeable_line_a_call_or_the_run_stops() {
             "host delete Lease ok",
         ]
     );
-    bench.probe(bench.applies(&["b"]), "--audit-log /dev/full --name other").expect(1, &["cannot write the audit log"]);
-    bench.probe(bench.applies(&["b"]), "--audit-log no/such/folder").expect(2, &["cannot open the audit log"]);
+    bench
+        .probe(bench.applies(&["b"]), "--audit-log /dev/full --name other")
+        .expect(1, &["cannot write the audit log"]);
+    bench
+        .probe(bench.applies(&["b"]), "--audit-log no/such/folder")
+        .expect(2, &["cannot open the audit log"]);
     assert_eq!(bench.config_maps(), ["a", "kubehost.release.probe"]);
 }
 
@@ -279,12 +405,24 @@ fn the_audit_log_has_one_unforgeable_line_a_call_or_the_run_stops() {
 fn a_deny_rule_holds_against_owners_kept_values_and_lists() {
     let bench = bench();
     let write = |name: &str| json!(["secret.apply", {"metadata": {"name": name}}, {"key": 0}]);
-    bench.probe(json!([bench.applies(&["member"])[0], ["secret.generate"], write("kept")]), "").ok();
+    bench
+        .probe(
+            json!([
+                bench.applies(&["member"])[0],
+                ["secret.generate"],
+                write("kept")
+            ]),
+            "",
+        )
+        .ok();
     let deny = json!({
         "kube": [{"verbs": ["delete"], "kind": "ConfigMap"}, {"verbs": ["get"], "kind": "Namespace", "namespaces": ["kube-system"]}],
         "secret": [{"verbs": ["use"]}],
     });
-    bench.files.write("policy.json", json!({"formatVersion": 1, "allow": everything(), "deny": deny}).to_string());
+    bench.files.write(
+        "policy.json",
+        json!({"formatVersion": 1, "allow": everything(), "deny": deny}).to_string(),
+    );
     let mut orphaned = bench.config_map("member", json!({}));
     orphaned["metadata"]["ownerReferences"] =
         json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "1"}]);
@@ -296,7 +434,10 @@ fn a_deny_rule_holds_against_owners_kept_values_and_lists() {
         write("copy")
     ]);
     let results = bench.results(calls, "--policy policy.json");
-    assert_eq!([0, 1, 4].map(|index| &results[index]["error"]), ["Denied", "Denied", "InvalidCall"]);
+    assert_eq!(
+        [0, 1, 4].map(|index| &results[index]["error"]),
+        ["Denied", "Denied", "InvalidCall"]
+    );
 }
 
 #[test]
@@ -315,13 +456,19 @@ fn a_plugin_sees_no_release_record_and_through_scale_no_parent() {
         "",
     );
     assert_eq!(
-        [&results[1]["error"], &results[2]["ok"]["items"], &results[4]["ok"]],
+        [
+            &results[1]["error"],
+            &results[2]["ok"]["items"],
+            &results[4]["ok"]
+        ],
         [&json!("Denied"), &json!([]), &json!([])]
     );
     let scale = json!({"subresource": "scale"});
     let results = bench.results(json!([["kube.patch", at(&deployment), {"spec": {"replicas": 3}}, scale], ["kube.get", at(&deployment), scale]]), "--dry-run");
     assert!(
-        results.iter().all(|result| result["ok"]["kind"] == "Scale" && result["ok"]["spec"]["replicas"] == 3),
+        results
+            .iter()
+            .all(|result| result["ok"]["kind"] == "Scale" && result["ok"]["spec"]["replicas"] == 3),
         "{results:?}"
     );
 }

@@ -25,8 +25,14 @@ pub const FOREVER: u64 = 600_000;
 /// For tests that keep to a namespace of their own.
 pub static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
     let plane = ControlPlane::start(Options::default());
-    crds::OTHERS.iter().chain(&[crds::OLM]).for_each(|group| crds::install(&plane.api, group));
-    crds::establish(&plane.api, &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})));
+    crds::OTHERS
+        .iter()
+        .chain(&[crds::OLM])
+        .for_each(|group| crds::install(&plane.api, group));
+    crds::establish(
+        &plane.api,
+        &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
+    );
     plane.collect_garbage();
     plane
 });
@@ -41,8 +47,13 @@ pub fn host_on(plane: &ControlPlane) -> Shell {
 }
 
 pub fn test_guest(name: &str) -> String {
-    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(format!("wasm32-wasip2/guest/{name}.wasm"));
-    assert!(file.exists(), "{} is missing; use `make test`", file.display());
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .with_file_name(format!("wasm32-wasip2/guest/{name}.wasm"));
+    assert!(
+        file.exists(),
+        "{} is missing; use `make test`",
+        file.display()
+    );
     file.display().to_string()
 }
 
@@ -70,7 +81,11 @@ pub fn bench_on(plane: &ControlPlane) -> Bench {
     static NEXT: AtomicU32 = AtomicU32::new(100);
     let ns = format!("t{}", NEXT.fetch_add(1, Ordering::Relaxed));
     plane.api.namespace(&ns);
-    let bench = Bench { host: host_on(plane), api: plane.api.clone(), ns };
+    let bench = Bench {
+        host: host_on(plane),
+        api: plane.api.clone(),
+        ns,
+    };
     bench.permit(everything());
     bench
 }
@@ -84,16 +99,30 @@ pub fn pack(shell: &Shell, guest: &str, file: &str, permissions: Value) {
     let input = json!({"type": "object", "additionalProperties": {}, "properties": {"token": {"type": "string", "x-kubehost-secret": true}}});
     let manifest = json!({"formatVersion": 1, "name": file.trim_end_matches(".wasm"), "version": "1", "input": input, "permissions": permissions});
     shell.files.write("manifest.json", manifest.to_string());
-    shell.run(&format!("pack {} --manifest manifest.json --out {file}", test_guest(guest))).ok();
+    shell
+        .run(&format!(
+            "pack {} --manifest manifest.json --out {file}",
+            test_guest(guest)
+        ))
+        .ok();
 }
 
 /// Writes a task that does no more than instantiate a core module with these fields.
 pub fn pack_module(shell: &Shell, file: &str, fields: &str) {
     let core = format!("(core module $m {fields}) (core instance (instantiate $m))");
-    let text = format!(r#"(component {core} (instance $i) (export "kubehost:plugin/runner@1.0.0" (instance $i)))"#);
+    let text = format!(
+        r#"(component {core} (instance $i) (export "kubehost:plugin/runner@1.0.0" (instance $i)))"#
+    );
     shell.files.write("raw.wasm", wat::parse_str(text).unwrap());
-    shell.files.write("plugin.yaml", "{formatVersion: 1, name: bare, version: '1'}");
-    shell.run(&format!("pack raw.wasm --manifest plugin.yaml --out {file}")).ok();
+    shell.files.write(
+        "plugin.yaml",
+        "{formatVersion: 1, name: bare, version: '1'}",
+    );
+    shell
+        .run(&format!(
+            "pack raw.wasm --manifest plugin.yaml --out {file}"
+        ))
+        .ok();
 }
 
 /// Writes the input that makes the probe do these calls, and gives its file's name.
@@ -111,7 +140,10 @@ impl Bench {
     }
 
     pub fn through(&self, proxy: &Proxy) -> Self {
-        Self { host: self.env("KUBECONFIG", &proxy.kubeconfig), ..self.clone() }
+        Self {
+            host: self.env("KUBECONFIG", &proxy.kubeconfig),
+            ..self.clone()
+        }
     }
 
     /// Any command, in the namespace.
@@ -121,7 +153,11 @@ impl Bench {
 
     /// Starts the probe. Its first failing call ends it.
     pub fn spawn(&self, calls: Value, flags: &str) -> Running {
-        self.start(&format!("run probe.wasm --trust -n {} -f {} {flags}", self.ns, script(self, calls, true)))
+        self.start(&format!(
+            "run probe.wasm --trust -n {} -f {} {flags}",
+            self.ns,
+            script(self, calls, true)
+        ))
     }
 
     pub fn probe(&self, calls: Value, flags: &str) -> Finished {
@@ -131,11 +167,14 @@ impl Bench {
     /// Runs every call, and gives what each returned.
     #[track_caller]
     pub fn results(&self, calls: Value, flags: &str) -> Vec<Value> {
-        self.cmd(&format!("run probe.wasm --trust -o json -f {} {flags}", script(self, calls, false)))
-            .json()
-            .as_array()
-            .unwrap()
-            .clone()
+        self.cmd(&format!(
+            "run probe.wasm --trust -o json -f {} {flags}",
+            script(self, calls, false)
+        ))
+        .json()
+        .as_array()
+        .unwrap()
+        .clone()
     }
 
     pub fn path(&self, plural: &str) -> String {
@@ -156,7 +195,10 @@ impl Bench {
 
     /// Calls that apply a ConfigMap of each name.
     pub fn applies(&self, names: &[&str]) -> Value {
-        names.iter().map(|name| json!(["kube.apply", self.config_map(name, json!({"k": "v"}))])).collect()
+        names
+            .iter()
+            .map(|name| json!(["kube.apply", self.config_map(name, json!({"k": "v"}))]))
+            .collect()
     }
 
     pub fn config_maps(&self) -> Vec<String> {
@@ -165,7 +207,12 @@ impl Bench {
 
     /// Grants a service account only what `host inspect -o rbac` prints, and gives the flag to act as it.
     pub fn least_rights(&self, plugin_and_input: &str) -> String {
-        let roles = testbed::yaml(&self.cmd(&format!("inspect {plugin_and_input} -o rbac")).ok().stdout);
+        let roles = testbed::yaml(
+            &self
+                .cmd(&format!("inspect {plugin_and_input} -o rbac"))
+                .ok()
+                .stdout,
+        );
         assert!(!json!(roles).to_string().contains('*'));
         format!("--as {}", self.api.grant(&self.ns, "least", &roles))
     }
@@ -173,7 +220,12 @@ impl Bench {
 
 /// The probe's way to name an object.
 pub fn at(object: &Value) -> Value {
-    json!([object["apiVersion"], object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]])
+    json!([
+        object["apiVersion"],
+        object["kind"],
+        object["metadata"]["namespace"],
+        object["metadata"]["name"]
+    ])
 }
 
 pub fn base64(text: &str) -> String {
@@ -182,7 +234,10 @@ pub fn base64(text: &str) -> String {
 
 #[track_caller]
 pub fn assert_no_canary(text: &str) {
-    assert!(!text.contains(CANARY) && !text.contains(&base64(CANARY)[..24]), "the canary leaked:\n{text}");
+    assert!(
+        !text.contains(CANARY) && !text.contains(&base64(CANARY)[..24]),
+        "the canary leaked:\n{text}"
+    );
 }
 
 pub fn example(name: &str) -> String {
@@ -193,7 +248,10 @@ pub fn example(name: &str) -> String {
 pub fn openshift(olm: bool) -> (stand_ins::StandIns, ControlPlane) {
     let plane = ControlPlane::start(Options::default());
     stand_ins::prepare_openshift(&plane.api);
-    (stand_ins::start(&plane.api, std::time::Duration::from_millis(30), olm), plane)
+    (
+        stand_ins::start(&plane.api, std::time::Duration::from_millis(30), olm),
+        plane,
+    )
 }
 
 pub fn node(name: &str, fields: Value) -> Value {

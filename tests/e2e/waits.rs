@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::support::*;
 
 fn set_ready(bench: &Bench, widget: &Value, status: &str, generation: u64) {
-    let condition = json!({"type": "Ready", "status": status, "reason": format!("Seen{generation}")});
+    let condition =
+        json!({"type": "Ready", "status": status, "reason": format!("Seen{generation}")});
     bench.api.patch(
         &format!("{}/status", path_of(widget)),
         json!({"status": {"observedGeneration": generation, "conditions": [condition]}}),
@@ -17,9 +18,10 @@ fn a_wait_follows_events_through_absence_deletion_and_a_stale_condition() {
     let (bench, proxy) = (bench(), Proxy::start(&SHARED, |_| Fault::None));
     let widget = bench.widget("w", json!({"n": 1}));
     bench.permit(json!({"kube": [{"verbs": ["watch"], "group": "test.dev", "kind": "Widget", "plural": "widgets", "namespaces": [bench.ns], "names": ["w"]}]}));
-    let mut running = bench
-        .through(&proxy)
-        .spawn(json!([["wait.condition", at(&widget), "Ready", "True"]]), &bench.least_rights("probe.wasm"));
+    let mut running = bench.through(&proxy).spawn(
+        json!([["wait.condition", at(&widget), "Ready", "True"]]),
+        &bench.least_rights("probe.wasm"),
+    );
     running.until_it_says("it does not exist");
     bench.api.apply(&widget);
     running.until_it_says("no Ready condition yet");
@@ -31,7 +33,11 @@ fn a_wait_follows_events_through_absence_deletion_and_a_stale_condition() {
     set_ready(&bench, &widget, "True", 2);
     running.finish().expect(0, &["Seen2"]);
     assert_eq!(
-        proxy.requests().iter().filter(|line| line.contains("widgets")).count(),
+        proxy
+            .requests()
+            .iter()
+            .filter(|line| line.contains("widgets"))
+            .count(),
         2,
         "one list and one watch, and no polling"
     );
@@ -39,14 +45,34 @@ fn a_wait_follows_events_through_absence_deletion_and_a_stale_condition() {
 
 #[test]
 fn a_wait_survives_a_dropped_watch_and_an_expired_one() {
-    let (bench, mut faults) =
-        (bench(), vec![Fault::Expire, Fault::Refuse(410), Fault::Reset, Fault::Cut(Duration::from_millis(50))]);
+    let (bench, mut faults) = (
+        bench(),
+        vec![
+            Fault::Expire,
+            Fault::Refuse(410),
+            Fault::Reset,
+            Fault::Cut(Duration::from_millis(50)),
+        ],
+    );
     let proxy = Proxy::start(&SHARED, move |line| {
-        if line.contains("watch=true") { faults.pop().unwrap_or(Fault::None) } else { Fault::None }
+        if line.contains("watch=true") {
+            faults.pop().unwrap_or(Fault::None)
+        } else {
+            Fault::None
+        }
     });
     let widget = bench.widget("w", json!({"n": 1}));
-    let running = bench.through(&proxy).spawn(json!([["wait.field", at(&widget), "/spec/n", 1]]), "");
-    eventually("a fifth watch", || proxy.requests().iter().filter(|line| line.contains("watch=true")).count() == 5);
+    let running = bench
+        .through(&proxy)
+        .spawn(json!([["wait.field", at(&widget), "/spec/n", 1]]), "");
+    eventually("a fifth watch", || {
+        proxy
+            .requests()
+            .iter()
+            .filter(|line| line.contains("watch=true"))
+            .count()
+            == 5
+    });
     bench.api.apply(&widget);
     running.finish().expect(0, &["kind: Widget"]);
 }
@@ -55,12 +81,21 @@ fn a_wait_survives_a_dropped_watch_and_an_expired_one() {
 fn a_wait_survives_a_restart_and_a_kind_that_is_not_served_yet() {
     let plane = ControlPlane::start(Options::default());
     let bench = bench_on(&plane);
-    let (first, second) = (bench.widget("first", json!({})), bench.widget("second", json!({})));
+    let (first, second) = (
+        bench.widget("first", json!({})),
+        bench.widget("second", json!({})),
+    );
     let mut writer = bench.spawn(json!([["kube.apply", first]]), "--name writer");
-    let mut waiter = bench.spawn(json!([["wait.exists", at(&first)], ["wait.ready", at(&second)]]), "");
+    let mut waiter = bench.spawn(
+        json!([["wait.exists", at(&first)], ["wait.ready", at(&second)]]),
+        "",
+    );
     writer.until_it_says("waiting for the server to serve Widget");
     waiter.until_it_says("its kind is not served yet");
-    crds::establish(&plane.api, &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})));
+    crds::establish(
+        &plane.api,
+        &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
+    );
     writer.finish().ok();
     waiter.until_it_says("second\" to be ready");
     plane.kill_server();
@@ -80,13 +115,25 @@ fn a_timeout_says_what_was_awaited_and_what_was_last_seen() {
         bench.ns
     );
     bench
-        .probe(json!([["wait.condition", at(&widget), "Ready", "True", {"timeout": "200ms"}]]), "")
+        .probe(
+            json!([["wait.condition", at(&widget), "Ready", "True", {"timeout": "200ms"}]]),
+            "",
+        )
         .expect(4, &[&awaited]);
     bench
         .probe(json!([["wait.ready", at(&widget)]]), "--timeout 3s")
-        .expect(4, &["timed out after 3s", "Ready=False (Seen1)", "--timeout"]);
-    let unserved = json!({"apiVersion": "none.dev/v1", "kind": "Nothing", "metadata": {"name": "a"}});
-    bench.probe(json!([["kube.apply", unserved, {"readyTimeout": "100ms"}]]), "").expect(4, &["is its CRD installed?"]);
+        .expect(
+            4,
+            &["timed out after 3s", "Ready=False (Seen1)", "--timeout"],
+        );
+    let unserved =
+        json!({"apiVersion": "none.dev/v1", "kind": "Nothing", "metadata": {"name": "a"}});
+    bench
+        .probe(
+            json!([["kube.apply", unserved, {"readyTimeout": "100ms"}]]),
+            "",
+        )
+        .expect(4, &["is its CRD installed?"]);
 }
 
 #[test]
@@ -94,7 +141,10 @@ fn a_forbidden_wait_ends_at_once_with_the_verb_and_resource() {
     let bench = bench();
     bench.permit(json!({"kube": [{"verbs": ["watch"], "kind": "Pod", "plural": "pods"}]}));
     bench
-        .probe(json!([["wait.exists", ["v1", "Pod", null, "p"]]]), "--as nobody")
+        .probe(
+            json!([["wait.exists", ["v1", "Pod", null, "p"]]]),
+            "--as nobody",
+        )
         .expect(3, &["cannot list resource \"pods\""]);
 }
 
@@ -116,7 +166,11 @@ fn a_watch_yields_the_current_state_and_then_each_change() {
     let results = bench.results(calls, "");
     assert_eq!(
         [1, 4, 6].map(|index| results[index]["ok"].clone()),
-        [json!([["first", true]]), json!([["c", true]]), json!([["first", false]])]
+        [
+            json!([["first", true]]),
+            json!([["c", true]]),
+            json!([["first", false]])
+        ]
     );
     assert_eq!(results[2]["error"], "Timeout");
 }
@@ -145,14 +199,23 @@ fn reads_pages_preconditions_and_options_behave_as_the_contract_says() {
         ]),
         "",
     );
-    assert_eq!((&results[0], &results[1]["ok"]["data"]), (&json!({"ok": null}), &odd["data"]));
-    assert!(results[2]["ok"]["next"].is_string() && results[2]["ok"]["items"][0]["kind"] == "ConfigMap");
+    assert_eq!(
+        (&results[0], &results[1]["ok"]["data"]),
+        (&json!({"ok": null}), &odd["data"])
+    );
+    assert!(
+        results[2]["ok"]["next"].is_string() && results[2]["ok"]["items"][0]["kind"] == "ConfigMap"
+    );
     assert_eq!(
         [3, 4, 5, 6].map(|index| results[index]["error"].as_str().unwrap()),
         ["Conflict", "Conflict", "InvalidCall", "Invalid"]
     );
     assert_eq!(
-        (&results[7]["ok"], &results[8]["ok"], &results[9]["ok"]["major"]),
+        (
+            &results[7]["ok"],
+            &results[8]["ok"],
+            &results[9]["ok"]["major"]
+        ),
         (&json!(true), &json!(false), &json!("1"))
     );
     assert_eq!(results[11]["ok"]["kind"], "Role");

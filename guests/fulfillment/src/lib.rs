@@ -10,7 +10,11 @@ use kubehost_sdk::{prelude::*, secret::Secret};
 
 use record::Record;
 
-const INSTANCE: Kind = Kind::new("osac.openshift.io/v1alpha1", "ComputeInstance", "computeinstances");
+const INSTANCE: Kind = Kind::new(
+    "osac.openshift.io/v1alpha1",
+    "ComputeInstance",
+    "computeinstances",
+);
 const ID_LABEL: &str = "osac.openshift.io/computeinstance-uuid";
 const CREATE_ATTEMPTS: u32 = 8;
 /// How long a create whose reply was lost gets to show up, before it is taken not to have happened.
@@ -26,16 +30,20 @@ fn run(mut record: Record) -> Result<Value> {
             Some(instance) if is_being_deleted(&instance) => {
                 report::info(format!("{} is being deleted", Ref::from(&instance)))
             }
-            Some(instance) => {
-                step(format!("Delete {}", Ref::from(&instance)), || kube::delete_exactly(&instance).map(drop))?
-            }
+            Some(instance) => step(format!("Delete {}", Ref::from(&instance)), || {
+                kube::delete_exactly(&instance).map(drop)
+            })?,
         }
         return Ok(record.0);
     }
     let (tenant, spec) = (record.tenant()?.to_owned(), spec::of(&record)?);
-    let user_data = spec::user_data(&record)?.cloned().map(Secret::decode).transpose()?;
+    let user_data = spec::user_data(&record)?
+        .cloned()
+        .map(Secret::decode)
+        .transpose()?;
     let secret = secret::named(spec::secret_name(&id));
-    if user_data.as_ref().is_some_and(Secret::is_unchanged) && secret::metadata(&secret)?.is_none() {
+    if user_data.as_ref().is_some_and(Secret::is_unchanged) && secret::metadata(&secret)?.is_none()
+    {
         return Err(Error::invalid_input(format!(
             "the user data is marked as unchanged, but {secret} does not exist\ngive the user data again"
         )));
@@ -44,7 +52,9 @@ fn run(mut record: Record) -> Result<Value> {
         write(&id, &tenant, &spec).map_err(|error| spec::in_own_words(error, &record))
     })?;
     if let Some(user_data) = &user_data {
-        step("Place the user data", || place(&secret, &id, &instance, user_data))?;
+        step("Place the user data", || {
+            place(&secret, &id, &instance, user_data)
+        })?;
     }
     record.set_finalizer(true);
     record.start();
@@ -72,25 +82,36 @@ fn find(id: &str) -> Result<Option<Value>> {
 
 /// The host's Lease keeps other runs for this id out, so only this run's own lost create can race with the list.
 fn write(id: &str, tenant: &str, spec: &Value) -> Result<Value> {
-    let metadata =
-        json!({"generateName": "vm-", "labels": {ID_LABEL: id}, "annotations": {"osac.openshift.io/tenant": tenant}});
+    let metadata = json!({"generateName": "vm-", "labels": {ID_LABEL: id}, "annotations": {"osac.openshift.io/tenant": tenant}});
     let new = json!({"apiVersion": INSTANCE.api_version, "kind": INSTANCE.kind, "metadata": metadata, "spec": spec});
     let mut attempts = 0;
     loop {
         if let Some(existing) = find(id)? {
             return kube::difference(&existing["spec"], spec)
-                .map_or(Ok(existing.clone()), |change| kube::patch(&existing, &json!({"spec": change})));
+                .map_or(Ok(existing.clone()), |change| {
+                    kube::patch(&existing, &json!({"spec": change}))
+                });
         }
         attempts += 1;
         match kube::create(&new) {
             Err(error) if error.is("OutcomeUnknown") && attempts < CREATE_ATTEMPTS => {
-                let appeared = wait::Watch::open([with_id(id)])?.until("the ComputeInstance", LATE_CREATE, |watch| {
-                    Ok(watch
-                        .objects(0)
-                        .next()
-                        .map_or_else(|| wait::Check::Pending(error.message.clone()), |_| wait::Check::Done(())))
-                });
-                appeared.or_else(|error| if error.is("Timeout") { Ok(None) } else { Err(error) })?;
+                let appeared = wait::Watch::open([with_id(id)])?.until(
+                    "the ComputeInstance",
+                    LATE_CREATE,
+                    |watch| {
+                        Ok(watch.objects(0).next().map_or_else(
+                            || wait::Check::Pending(error.message.clone()),
+                            |_| wait::Check::Done(()),
+                        ))
+                    },
+                );
+                appeared.or_else(|error| {
+                    if error.is("Timeout") {
+                        Ok(None)
+                    } else {
+                        Err(error)
+                    }
+                })?;
             }
             created => return created,
         }
@@ -99,13 +120,19 @@ fn write(id: &str, tenant: &str, spec: &Value) -> Result<Value> {
 
 fn place(secret: &Ref, id: &str, instance: &Value, user_data: &Secret) -> Result<()> {
     let owner = kube::owner_reference(instance);
-    let template = secret.object(json!({"metadata": {"labels": {ID_LABEL: id}, "ownerReferences": [owner]}}));
+    let template =
+        secret.object(json!({"metadata": {"labels": {ID_LABEL: id}, "ownerReferences": [owner]}}));
     let create = || secret::create(&template, &[("userdata", user_data)]);
     let written = create()?;
-    let owners = written.secret["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
+    let owners = written.secret["metadata"]["ownerReferences"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
     if owners.iter().any(|other| other["uid"] == owner["uid"]) {
         if !written.created && !user_data.is_unchanged() {
-            report::info(format!("{secret} exists and was left as it was: user data is written only once"));
+            report::info(format!(
+                "{secret} exists and was left as it was: user data is written only once"
+            ));
         }
         return Ok(());
     }
@@ -118,8 +145,18 @@ fn place(secret: &Ref, id: &str, instance: &Value, user_data: &Secret) -> Result
     if !owners.iter().any(|other| other["kind"] == INSTANCE.kind) {
         return Err(foreign());
     }
-    secret::wait_gone(secret, COLLECTION).map_err(|error| if error.is("Timeout") { foreign() } else { error })?;
-    if create()?.created || context::dry_run() { Ok(()) } else { Err(foreign()) }
+    secret::wait_gone(secret, COLLECTION).map_err(|error| {
+        if error.is("Timeout") {
+            foreign()
+        } else {
+            error
+        }
+    })?;
+    if create()?.created || context::dry_run() {
+        Ok(())
+    } else {
+        Err(foreign())
+    }
 }
 
 task! {

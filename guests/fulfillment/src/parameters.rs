@@ -8,9 +8,15 @@ use kubehost_sdk::prelude::*;
 
 /// A proto integer may be a number or a numeric string.
 pub fn integer<T: TryFrom<i128>>(value: &Value) -> Option<T> {
-    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from);
     let whole = |number: &f64| number.fract() == 0.0 && number.abs() < 9e15;
-    text.parse::<i128>().ok().or_else(|| Some(text.parse().ok().filter(whole)? as i128))?.try_into().ok()
+    text.parse::<i128>()
+        .ok()
+        .or_else(|| Some(text.parse().ok().filter(whole)? as i128))?
+        .try_into()
+        .ok()
 }
 
 pub fn time(value: &Value) -> Option<jiff::Timestamp> {
@@ -19,20 +25,30 @@ pub fn time(value: &Value) -> Option<jiff::Timestamp> {
 
 /// Compact, with sorted keys, and escaped as Go does it.
 pub fn encode(parameters: &Value) -> Result<String> {
-    let entries = parameters.as_object().into_iter().flatten().map(|(name, any)| {
-        let failed = |why: String| Error::invalid_input(format!("failed to convert parameter '{name}': {why}"));
-        Ok((name.clone(), unwrap(any).map_err(failed)?))
-    });
+    let entries = parameters
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, any)| {
+            let failed = |why: String| {
+                Error::invalid_input(format!("failed to convert parameter '{name}': {why}"))
+            };
+            Ok((name.clone(), unwrap(any).map_err(failed)?))
+        });
     let mut text = String::new();
     write(&Value::Object(entries.collect::<Result<_>>()?), &mut text);
     Ok(['<', '>', '&', '\u{2028}', '\u{2029}']
         .into_iter()
-        .fold(text, |text, unsafe_char| text.replace(unsafe_char, &format!("\\u{:04x}", unsafe_char as u32))))
+        .fold(text, |text, unsafe_char| {
+            text.replace(unsafe_char, &format!("\\u{:04x}", unsafe_char as u32))
+        }))
 }
 
 fn unwrap(any: &Value) -> Result<Value, String> {
     let url = any["@type"].as_str().ok_or("it is null, or has no @type")?;
-    let kind = url.strip_prefix("type.googleapis.com/google.protobuf.").unwrap_or_default();
+    let kind = url
+        .strip_prefix("type.googleapis.com/google.protobuf.")
+        .unwrap_or_default();
     let value = &any["value"];
     let or = |zero: Value| if value.is_null() { zero } else { value.clone() };
     let unwrapped = match kind {
@@ -44,7 +60,11 @@ fn unwrap(any: &Value) -> Result<Value, String> {
         "UInt64Value" => integer::<u64>(&or(0.into())).map(|number| number.to_string().into()),
         "FloatValue" | "DoubleValue" => float(&or(0.into()), kind == "FloatValue"),
         "BytesValue" => or("".into()).as_str().and_then(|text| {
-            let bytes = STANDARD_NO_PAD.decode(text.trim_end_matches('=').replace('-', "+").replace('_', "/"));
+            let bytes = STANDARD_NO_PAD.decode(
+                text.trim_end_matches('=')
+                    .replace('-', "+")
+                    .replace('_', "/"),
+            );
             Some(STANDARD.encode(bytes.ok()?).into())
         }),
         "Timestamp" => time(value).map(|time| {
@@ -67,7 +87,11 @@ fn float(value: &Value, is_single: bool) -> Option<Value> {
         return Some(value.clone());
     }
     let number: f64 = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
-    let number = if is_single { (number as f32).to_string().parse().ok()? } else { number };
+    let number = if is_single {
+        (number as f32).to_string().parse().ok()?
+    } else {
+        number
+    };
     number.is_finite().then(|| number.into())
 }
 
@@ -82,11 +106,20 @@ fn fraction(nanos: u32) -> String {
 }
 
 fn duration(text: &str) -> Option<String> {
-    let (sign, text) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
+    let (sign, text) = text
+        .strip_prefix('-')
+        .map_or(("", text), |rest| ("-", rest));
     let number = text.strip_suffix('s')?;
     let (seconds, digits) = number.split_once('.').unwrap_or((number, ""));
-    let nanos = format!("{digits:0<9}").parse().ok().filter(|_| digits.len() <= 9)?;
-    Some(format!("{sign}{}{}s", seconds.parse::<u64>().ok()?, fraction(nanos)))
+    let nanos = format!("{digits:0<9}")
+        .parse()
+        .ok()
+        .filter(|_| digits.len() <= 9)?;
+    Some(format!(
+        "{sign}{}{}s",
+        seconds.parse::<u64>().ok()?,
+        fraction(nanos)
+    ))
 }
 
 /// Every number is a double, and is written as JavaScript and Go would: `2`, `0.5`, `1e+21`.

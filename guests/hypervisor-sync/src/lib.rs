@@ -21,14 +21,24 @@ struct Settings {
 
 fn watches(Settings { label_selector }: Settings) -> Result<Watches> {
     let is_all = selector::keys(&label_selector)?.is_empty();
-    let nodes = if is_all { HYPERVISOR_LABEL.into() } else { format!("{HYPERVISOR_LABEL},{label_selector}") };
+    let nodes = if is_all {
+        HYPERVISOR_LABEL.into()
+    } else {
+        format!("{HYPERVISOR_LABEL},{label_selector}")
+    };
     // By name, not by owner: a Hypervisor that was there first has no owner reference.
-    Ok(Watches::of(NODE.all().labels(&nodes)).same_name(HYPERVISOR.all().labels(label_selector.trim())))
+    Ok(Watches::of(NODE.all().labels(&nodes))
+        .same_name(HYPERVISOR.all().labels(label_selector.trim())))
 }
 
 fn reconcile(settings: Settings, key: Ref) -> Result<Next> {
-    let Some(node) = kube::get::<Value>(&key)? else { return Ok(Next::ON_CHANGE) };
-    let (target, extra_labels) = (HYPERVISOR.named(&key.name), selector::keys(&settings.label_selector)?);
+    let Some(node) = kube::get::<Value>(&key)? else {
+        return Ok(Next::ON_CHANGE);
+    };
+    let (target, extra_labels) = (
+        HYPERVISOR.named(&key.name),
+        selector::keys(&settings.label_selector)?,
+    );
     let mut hypervisor = match kube::get(&target)? {
         Some(existing) => existing,
         None => match kube::create(&projection::create(&target, &node, &extra_labels)) {
@@ -36,11 +46,21 @@ fn reconcile(settings: Settings, key: Ref) -> Result<Next> {
             created => created?,
         },
     };
-    let now = || jiff::Timestamp::from_second(context::now().as_secs() as i64).unwrap_or_default().to_string();
-    if let Some(patch) = guarded_patch(&hypervisor, &projection::with_status(&hypervisor, &node, now)) {
+    let now = || {
+        jiff::Timestamp::from_second(context::now().as_secs() as i64)
+            .unwrap_or_default()
+            .to_string()
+    };
+    if let Some(patch) = guarded_patch(
+        &hypervisor,
+        &projection::with_status(&hypervisor, &node, now),
+    ) {
         hypervisor = kube::patch_status(&target, &patch)?;
     }
-    if let Some(patch) = guarded_patch(&hypervisor, &projection::project(&hypervisor, &node, &extra_labels)) {
+    if let Some(patch) = guarded_patch(
+        &hypervisor,
+        &projection::project(&hypervisor, &node, &extra_labels),
+    ) {
         kube::patch(&target, &patch)?;
     }
     Ok(Next::ON_CHANGE)

@@ -14,15 +14,19 @@ const COPIED_LABELS: [&str; 9] = [
     "worker.gardener.cloud/pool",
 ];
 const LIFECYCLE_LABEL: &str = "cobaltcore.cloud.sap/node-hypervisor-lifecycle";
-const LISTS: [(&str, &str); 2] =
-    [("nova.openstack.cloud.sap/aggregates", "aggregates"), ("nova.openstack.cloud.sap/custom-traits", "customTraits")];
+const LISTS: [(&str, &str); 2] = [
+    ("nova.openstack.cloud.sap/aggregates", "aggregates"),
+    ("nova.openstack.cloud.sap/custom-traits", "customTraits"),
+];
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn terminating(node: &Value) -> Option<&Value> {
-    let first = items(&node["status"]["conditions"]).iter().find(|condition| condition["type"] == "Terminating");
+    let first = items(&node["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == "Terminating");
     first.filter(|condition| condition["status"] == "True")
 }
 
@@ -43,13 +47,21 @@ pub fn create(target: &Ref, node: &Value, extra_labels: &[&str]) -> Value {
         "allowedProjects": [],
         "maintenance": terminating(node).map(|_| "termination"),
     });
-    project(&target.object(json!({"metadata": {"ownerReferences": [owner]}, "spec": spec})), node, extra_labels)
+    project(
+        &target.object(json!({"metadata": {"ownerReferences": [owner]}, "spec": spec})),
+        node,
+        extra_labels,
+    )
 }
 
 /// The Hypervisor with the Node's labels and annotations taken in.
 pub fn project(hypervisor: &Value, node: &Value, extra_labels: &[&str]) -> Value {
     let (mut hypervisor, labels) = (hypervisor.clone(), &node["metadata"]["labels"]);
-    for key in COPIED_LABELS.iter().chain(extra_labels).filter(|key| labels[**key].is_string()) {
+    for key in COPIED_LABELS
+        .iter()
+        .chain(extra_labels)
+        .filter(|key| labels[**key].is_string())
+    {
         hypervisor["metadata"]["labels"][*key] = labels[*key].clone();
     }
     if let Some(lifecycle) = labels.get(LIFECYCLE_LABEL) {
@@ -57,9 +69,15 @@ pub fn project(hypervisor: &Value, node: &Value, extra_labels: &[&str]) -> Value
         hypervisor["spec"]["skipTests"] = (lifecycle == "skip-tests").into();
     }
     for (annotation, field) in LISTS {
-        let Some(text) = node["metadata"]["annotations"][annotation].as_str() else { continue };
-        let list: Vec<Value> =
-            text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(Value::from).collect();
+        let Some(text) = node["metadata"]["annotations"][annotation].as_str() else {
+            continue;
+        };
+        let list: Vec<Value> = text
+            .split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .map(Value::from)
+            .collect();
         if items(&hypervisor["spec"][field]) != list {
             hypervisor["spec"][field] = list.into();
         }
@@ -70,20 +88,34 @@ pub fn project(hypervisor: &Value, node: &Value, extra_labels: &[&str]) -> Value
 /// The Hypervisor with the Node's address and termination taken in.
 pub fn with_status(hypervisor: &Value, node: &Value, now: impl Fn() -> String) -> Value {
     let mut hypervisor = hypervisor.clone();
-    if let Some(address) = items(&node["status"]["addresses"]).iter().find(|address| address["type"] == "InternalIP") {
+    if let Some(address) = items(&node["status"]["addresses"])
+        .iter()
+        .find(|address| address["type"] == "InternalIP")
+    {
         hypervisor["status"]["internalIp"] = address["address"].clone();
     }
-    let Some(cause) = terminating(node) else { return hypervisor };
-    let reason = cause["reason"].as_str().filter(|reason| is_valid_reason(reason)).unwrap_or("Terminating");
+    let Some(cause) = terminating(node) else {
+        return hypervisor;
+    };
+    let reason = cause["reason"]
+        .as_str()
+        .filter(|reason| is_valid_reason(reason))
+        .unwrap_or("Terminating");
     let message = cause["message"].as_str().unwrap_or_default();
     let message = &message[..message.floor_char_boundary(32_768)];
     let mut conditions = items(&hypervisor["status"]["conditions"]).to_vec();
     for (kind, status) in [("Ready", "False"), ("Terminating", "True")] {
-        let position = conditions.iter().position(|condition| condition["type"] == kind);
-        let unchanged = position.map(|index| &conditions[index]).filter(|condition| condition["status"] == status);
-        let time = unchanged.map_or_else(|| now().into(), |condition| condition["lastTransitionTime"].clone());
-        let condition =
-            json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": time});
+        let position = conditions
+            .iter()
+            .position(|condition| condition["type"] == kind);
+        let unchanged = position
+            .map(|index| &conditions[index])
+            .filter(|condition| condition["status"] == status);
+        let time = unchanged.map_or_else(
+            || now().into(),
+            |condition| condition["lastTransitionTime"].clone(),
+        );
+        let condition = json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": time});
         match position {
             Some(index) => conditions[index] = condition,
             None => conditions.push(condition),
@@ -98,7 +130,9 @@ fn is_valid_reason(reason: &str) -> bool {
     reason.len() <= 1024
         && reason.starts_with(|first: char| first.is_ascii_alphabetic())
         && !reason.ends_with([',', ':'])
-        && reason.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_,:".contains(&byte))
+        && reason
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_,:".contains(&byte))
 }
 
 #[cfg(test)]
@@ -108,8 +142,9 @@ mod tests {
     use super::*;
 
     fn node(labels: Value, aggregates: Option<String>, reason: Option<String>) -> Value {
-        let conditions =
-            Vec::from_iter(reason.map(|reason| json!({"type": "Terminating", "status": "True", "reason": reason})));
+        let conditions = Vec::from_iter(
+            reason.map(|reason| json!({"type": "Terminating", "status": "True", "reason": reason})),
+        );
         let addresses = json!([{"type": "Hostname", "address": "n"}, {"type": "InternalIP", "address": "A"}, {"type": "InternalIP", "address": "B"}]);
         crate::NODE.named("n").object(json!({
             "metadata": {"labels": labels, "annotations": {LISTS[0].0: aggregates}},
@@ -120,23 +155,43 @@ mod tests {
     #[test]
     fn what_the_node_does_not_say_is_left_alone() {
         let stored = json!({"metadata": {"labels": {"old": "1"}}, "spec": {"aggregates": ["a"], "lifecycleEnabled": true, "skipTests": true}});
-        assert_eq!(project(&stored, &node(json!({"other": "x"}), None, None), &[]), stored);
-        let spec =
-            project(&stored, &node(json!({LIFECYCLE_LABEL: ""}), Some(" b,, a ,b".into()), None), &[])["spec"].take();
-        assert_eq!(spec, json!({"aggregates": ["b", "a", "b"], "lifecycleEnabled": true, "skipTests": false}));
-        assert_eq!(project(&stored, &node(json!({}), Some(String::new()), None), &[])["spec"]["aggregates"], json!([]));
+        assert_eq!(
+            project(&stored, &node(json!({"other": "x"}), None, None), &[]),
+            stored
+        );
+        let spec = project(
+            &stored,
+            &node(json!({LIFECYCLE_LABEL: ""}), Some(" b,, a ,b".into()), None),
+            &[],
+        )["spec"]
+            .take();
+        assert_eq!(
+            spec,
+            json!({"aggregates": ["b", "a", "b"], "lifecycleEnabled": true, "skipTests": false})
+        );
+        assert_eq!(
+            project(&stored, &node(json!({}), Some(String::new()), None), &[])["spec"]["aggregates"],
+            json!([])
+        );
     }
 
     #[test]
     fn a_condition_keeps_its_place_and_its_time_until_its_status_changes() {
         let old = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": "then", "observedGeneration": 1});
-        let stored =
-            json!({"status": {"conditions": [old("Terminating", "True"), old("Other", "True"), old("Ready", "True")]}});
+        let stored = json!({"status": {"conditions": [old("Terminating", "True"), old("Other", "True"), old("Ready", "True")]}});
         let new = |kind, status, time| json!({"type": kind, "status": status, "lastTransitionTime": time, "reason": "Terminating", "message": ""});
-        let updated = with_status(&stored, &node(json!({}), None, Some("has spaces".into())), || "now".into());
+        let updated = with_status(
+            &stored,
+            &node(json!({}), None, Some("has spaces".into())),
+            || "now".into(),
+        );
         assert_eq!(
             updated["status"]["conditions"],
-            json!([new("Terminating", "True", "then"), old("Other", "True"), new("Ready", "False", "now")])
+            json!([
+                new("Terminating", "True", "then"),
+                old("Other", "True"),
+                new("Ready", "False", "now")
+            ])
         );
     }
 

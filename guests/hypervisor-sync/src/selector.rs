@@ -14,7 +14,10 @@ pub fn keys(selector: &str) -> Result<Vec<&str>> {
     });
     let keys = terms.map(|term| {
         let term = term.trim().trim_start_matches('!').trim_start();
-        let (key, rest) = term.split_at(term.find(|character| !is_key(character)).unwrap_or(term.len()));
+        let (key, rest) = term.split_at(
+            term.find(|character| !is_key(character))
+                .unwrap_or(term.len()),
+        );
         let rest = rest.trim_start();
         let is_value = |value: &str| value.trim().chars().all(is_key);
         let set = rest
@@ -22,13 +25,19 @@ pub fn keys(selector: &str) -> Result<Vec<&str>> {
             .unwrap_or(rest)
             .strip_prefix("in")
             .and_then(|set| set.trim().strip_prefix('(')?.strip_suffix(')'));
-        let compared = ["==", "!=", "=", "<", ">"].iter().find_map(|operator| rest.strip_prefix(operator));
-        let is_valid =
-            rest.is_empty() || compared.is_some_and(is_value) || set.is_some_and(|set| set.split(',').all(is_value));
+        let compared = ["==", "!=", "=", "<", ">"]
+            .iter()
+            .find_map(|operator| rest.strip_prefix(operator));
+        let is_valid = rest.is_empty()
+            || compared.is_some_and(is_value)
+            || set.is_some_and(|set| set.split(',').all(is_value));
         (is_valid && !key.is_empty()).then_some(key)
     });
-    keys.collect::<Option<_>>()
-        .ok_or_else(|| Error::invalid_input(format!("labelSelector {selector:?} is not a label selector")))
+    keys.collect::<Option<_>>().ok_or_else(|| {
+        Error::invalid_input(format!(
+            "labelSelector {selector:?} is not a label selector"
+        ))
+    })
 }
 
 #[cfg(test)]

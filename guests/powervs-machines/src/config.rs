@@ -58,15 +58,22 @@ struct PoolPlatform {
 }
 
 impl Input for PoolPlatform {
-    const SCHEMA: Schema =
-        Schema::Object { fields: &[kubehost_sdk::manifest::Field::of::<Option<Size>>("powervs", "", "")], open: true };
+    const SCHEMA: Schema = Schema::Object {
+        fields: &[kubehost_sdk::manifest::Field::of::<Option<Size>>(
+            "powervs", "", "",
+        )],
+        open: true,
+    };
 
     fn decode(value: Value) -> Result<Self> {
         let mut platforms = Map::decode(value)?;
         let powervs = Input::decode(platforms.remove("powervs").unwrap_or_default())?;
         Ok(Self {
             powervs,
-            other: platforms.into_iter().find(|(_, settings)| !settings.is_null()).map(|(name, _)| name),
+            other: platforms
+                .into_iter()
+                .find(|(_, settings)| !settings.is_null())
+                .map(|(name, _)| name),
         })
     }
 }
@@ -98,7 +105,11 @@ pub struct Pool {
 }
 
 fn demand(holds: bool, problem: impl Into<String>) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::invalid_input(problem)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Error::invalid_input(problem))
+    }
 }
 
 fn given(text: &Option<String>) -> Option<String> {
@@ -107,14 +118,27 @@ fn given(text: &Option<String>) -> Option<String> {
 
 impl InstallConfig {
     pub fn pool(&self) -> Result<Pool> {
-        let (id, powervs, plane) = (&self.cluster_id, &self.platform.powervs, self.control_plane.as_ref());
-        let is_name =
-            id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) && id.trim_matches('-') == id;
-        let rule = format!("clusterID must be 1 to {LONGEST_CLUSTER_ID} lower-case letters, digits and inner hyphens");
-        demand(is_name && (1..=LONGEST_CLUSTER_ID).contains(&id.len()), rule)?;
+        let (id, powervs, plane) = (
+            &self.cluster_id,
+            &self.platform.powervs,
+            self.control_plane.as_ref(),
+        );
+        let is_name = id
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+            && id.trim_matches('-') == id;
+        let rule = format!(
+            "clusterID must be 1 to {LONGEST_CLUSTER_ID} lower-case letters, digits and inner hyphens"
+        );
+        demand(
+            is_name && (1..=LONGEST_CLUSTER_ID).contains(&id.len()),
+            rule,
+        )?;
         let platform = plane.and_then(|plane| plane.platform.as_ref());
         if let Some(other) = platform.and_then(|platform| platform.other.as_ref()) {
-            return Err(Error::invalid_input(format!("non-Power VS machine-pool: {other:?}")));
+            return Err(Error::invalid_input(format!(
+                "non-Power VS machine-pool: {other:?}"
+            )));
         }
         let (guid, old_guid) = (given(&powervs.guid), given(&powervs.old_guid));
         demand(
@@ -123,20 +147,33 @@ impl InstallConfig {
         )?;
 
         let sizes = || {
-            platform.and_then(|platform| platform.powervs.as_ref()).into_iter().chain(&powervs.default_machine_platform)
+            platform
+                .and_then(|platform| platform.powervs.as_ref())
+                .into_iter()
+                .chain(&powervs.default_machine_platform)
         };
         let is_set = |value: &Value| value.as_f64() != Some(0.0) && value != "";
-        let usual_system = if powervs.region.as_deref() == Some("mad") { "s1022" } else { "s922" };
+        let usual_system = if powervs.region.as_deref() == Some("mad") {
+            "s1022"
+        } else {
+            "s922"
+        };
         let pool = Pool {
             replicas: plane.and_then(|plane| plane.replicas).unwrap_or(3),
-            system: sizes().find_map(|size| given(&size.sys_type)).unwrap_or(usual_system.into()),
-            processor_type: sizes().find_map(|size| given(&size.proc_type)).unwrap_or("Shared".into()),
+            system: sizes()
+                .find_map(|size| given(&size.sys_type))
+                .unwrap_or(usual_system.into()),
+            processor_type: sizes()
+                .find_map(|size| given(&size.proc_type))
+                .unwrap_or("Shared".into()),
             processors: match sizes().find_map(|size| size.processors.clone().filter(is_set)) {
                 // Kubernetes takes an integer or a string here, and no other number.
                 Some(Value::Number(number)) if number.is_f64() => number.to_string().into(),
                 other => other.unwrap_or("0.5".into()),
             },
-            memory_gib: sizes().find_map(|size| size.memory_gib.filter(|memory| *memory != 0)).unwrap_or(32),
+            memory_gib: sizes()
+                .find_map(|size| size.memory_gib.filter(|memory| *memory != 0))
+                .unwrap_or(32),
             guid: guid.or(old_guid),
         };
         pool.validate().map(|()| pool)
@@ -165,15 +202,26 @@ impl Pool {
         )?;
         let quarters = quarters(&self.processors)
             .ok_or_else(|| Error::invalid_input("processors must be a number in steps of 0.25"))?;
-        let (least, fewest) = if kind == "Dedicated" { ("1", 4) } else { ("0.5", 2) };
-        let range =
-            format!("processors must be {least} to {most_processors} for {kind} on {system}, not {}", self.processors);
+        let (least, fewest) = if kind == "Dedicated" {
+            ("1", 4)
+        } else {
+            ("0.5", 2)
+        };
+        let range = format!(
+            "processors must be {least} to {most_processors} for {kind} on {system}, not {}",
+            self.processors
+        );
         demand((fewest..=most_processors * 4).contains(&quarters), range)?;
         let is_uuid = |guid: &String| {
             guid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-                && guid.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+                && guid
+                    .bytes()
+                    .all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
         };
-        demand(self.guid.iter().all(is_uuid), "serviceInstanceGUID must be a UUID")
+        demand(
+            self.guid.iter().all(is_uuid),
+            "serviceInstanceGUID must be a UUID",
+        )
     }
 
     pub fn warning(&self) -> Option<String> {
@@ -190,9 +238,20 @@ impl Pool {
 
 /// Exact, where floating point would not be.
 fn quarters(processors: &Value) -> Option<i64> {
-    let Some(text) = processors.as_str() else { return processors.as_i64()?.checked_mul(4) };
+    let Some(text) = processors.as_str() else {
+        return processors.as_i64()?.checked_mul(4);
+    };
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let fraction = ["", "25", "5", "75"].iter().position(|quarter| *quarter == fraction.trim_end_matches('0'))?;
-    let whole = if whole.is_empty() { 0 } else { whole.parse::<u32>().ok().filter(|_| !whole.starts_with('+'))? };
+    let fraction = ["", "25", "5", "75"]
+        .iter()
+        .position(|quarter| *quarter == fraction.trim_end_matches('0'))?;
+    let whole = if whole.is_empty() {
+        0
+    } else {
+        whole
+            .parse::<u32>()
+            .ok()
+            .filter(|_| !whole.starts_with('+'))?
+    };
     Some(i64::from(whole) * 4 + fraction as i64)
 }

@@ -13,12 +13,19 @@ fn run(config: InstallConfig) -> Result<Value> {
     pool.warning().into_iter().for_each(report::warn);
     let files = machines::files(&config, &pool);
     for (name, object) in &files {
-        report::file(name, serde_saphyr::to_string(object).map_err(|error| Error::failed(error.to_string()))?)?;
+        report::file(
+            name,
+            serde_saphyr::to_string(object).map_err(|error| Error::failed(error.to_string()))?,
+        )?;
     }
     if config.apply {
         let namespace = NAMESPACE.named(GUESTS).object(json!({}));
         step("Apply the machines", || {
-            kube::apply_all(&std::iter::once(&namespace).chain(files.values()).collect::<Vec<_>>())
+            kube::apply_all(
+                &std::iter::once(&namespace)
+                    .chain(files.values())
+                    .collect::<Vec<_>>(),
+            )
         })?;
     }
     Ok(json!({"files": Vec::from_iter(files.keys())}))

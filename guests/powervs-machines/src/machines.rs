@@ -6,8 +6,11 @@ use kubehost_sdk::prelude::*;
 
 use crate::config::{InstallConfig, Pool};
 
-pub const INFRA_MACHINE: Kind =
-    Kind::new("infrastructure.cluster.x-k8s.io/v1beta2", "IBMPowerVSMachine", "ibmpowervsmachines");
+pub const INFRA_MACHINE: Kind = Kind::new(
+    "infrastructure.cluster.x-k8s.io/v1beta2",
+    "IBMPowerVSMachine",
+    "ibmpowervsmachines",
+);
 pub const MACHINE: Kind = Kind::new("cluster.x-k8s.io/v1beta1", "Machine", "machines");
 pub const GUESTS: &str = "openshift-cluster-api-guests";
 

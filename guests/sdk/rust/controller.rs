@@ -18,7 +18,11 @@ pub struct Watches {
 impl Watches {
     /// These objects are the keys.
     pub fn of(query: Query) -> Self {
-        Self { watches: Vec::new(), resync: None }.and(query, "self")
+        Self {
+            watches: Vec::new(),
+            resync: None,
+        }
+        .and(query, "self")
     }
 
     /// A change to one of these reconciles its owner.
@@ -33,7 +37,10 @@ impl Watches {
 
     /// Reconciles every key this often, in place of every ten minutes.
     pub fn resync(self, period: Duration) -> Self {
-        Self { resync: Some(millis(period)), ..self }
+        Self {
+            resync: Some(millis(period)),
+            ..self
+        }
     }
 
     fn and(mut self, query: Query, map: &str) -> Self {
@@ -52,10 +59,14 @@ pub struct Next {
 
 impl Next {
     /// At its next change.
-    pub const ON_CHANGE: Self = Self { requeue_after: None };
+    pub const ON_CHANGE: Self = Self {
+        requeue_after: None,
+    };
 
     /// After this long at the latest.
     pub fn after(delay: Duration) -> Self {
-        Self { requeue_after: Some(millis(delay)) }
+        Self {
+            requeue_after: Some(millis(delay)),
+        }
     }
 }

@@ -2,7 +2,10 @@
 
 use proc_macro::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Attribute, Data, DataEnum, DeriveInput, Expr, Fields, Lit, LitStr, Meta, ext::IdentExt, parse_macro_input};
+use syn::{
+    Attribute, Data, DataEnum, DeriveInput, Expr, Fields, Lit, LitStr, Meta, ext::IdentExt,
+    parse_macro_input,
+};
 
 /// Gives a struct, or an enum of plain variants, a JSON Schema and a way to read it.
 ///
@@ -13,13 +16,28 @@ use syn::{Attribute, Data, DataEnum, DeriveInput, Expr, Fields, Lit, LitStr, Met
 pub fn derive(item: TokenStream) -> TokenStream {
     let item = parse_macro_input!(item as DeriveInput);
     let body = match &item.data {
-        Data::Struct(data) if !matches!(data.fields, Fields::Unnamed(_)) => of_struct(&item.attrs, &data.fields),
-        Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()) => of_enum(data),
-        _ => Err(syn::Error::new_spanned(&item.ident, "Input is for structs with named fields and enums without any")),
+        Data::Struct(data) if !matches!(data.fields, Fields::Unnamed(_)) => {
+            of_struct(&item.attrs, &data.fields)
+        }
+        Data::Enum(data)
+            if data
+                .variants
+                .iter()
+                .all(|variant| variant.fields.is_empty()) =>
+        {
+            of_enum(data)
+        }
+        _ => Err(syn::Error::new_spanned(
+            &item.ident,
+            "Input is for structs with named fields and enums without any",
+        )),
     };
     let name = &item.ident;
-    body.map_or_else(syn::Error::into_compile_error, |body| quote!(impl ::kubehost_sdk::Input for #name { #body }))
-        .into()
+    body.map_or_else(
+        syn::Error::into_compile_error,
+        |body| quote!(impl ::kubehost_sdk::Input for #name { #body }),
+    )
+    .into()
 }
 
 #[derive(Default)]
@@ -36,10 +54,17 @@ fn notes(attributes: &[Attribute]) -> syn::Result<Notes> {
     let mut notes = Notes::default();
     for attribute in attributes {
         if let Meta::NameValue(pair) = &attribute.meta
-            && let (true, Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. })) =
-                (pair.path.is_ident("doc"), &pair.value)
+            && let (
+                true,
+                Expr::Lit(syn::ExprLit {
+                    lit: Lit::Str(text),
+                    ..
+                }),
+            ) = (pair.path.is_ident("doc"), &pair.value)
         {
-            notes.description = format!("{} {}", notes.description, text.value().trim()).trim().into();
+            notes.description = format!("{} {}", notes.description, text.value().trim())
+                .trim()
+                .into();
         } else if attribute.path().is_ident("input") {
             attribute.parse_nested_meta(|meta| {
                 match meta.path.require_ident()?.to_string().as_str() {
@@ -66,18 +91,36 @@ fn camel_case(name: &str) -> String {
     let mut words = name.split('_').filter(|word| !word.is_empty());
     let first = words.next().unwrap_or_default().to_owned();
     words.fold(first, |text, word| {
-        text + &word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>()
+        text + &word
+            .chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
     })
 }
 
 fn of_struct(attributes: &[Attribute], fields: &Fields) -> syn::Result<Box<dyn ToTokens>> {
     let (mut described, mut decoded) = (Vec::new(), Vec::new());
     for field in fields {
-        let (Some(ident), kind) = (&field.ident, &field.ty) else { continue };
-        let Notes { description, default, rename, flatten, .. } = notes(&field.attrs)?;
-        let name =
-            if flatten { String::new() } else { rename.unwrap_or_else(|| camel_case(&ident.unraw().to_string())) };
-        described.push(quote!(::kubehost_sdk::manifest::Field::of::<#kind>(#name, #description, #default)));
+        let (Some(ident), kind) = (&field.ident, &field.ty) else {
+            continue;
+        };
+        let Notes {
+            description,
+            default,
+            rename,
+            flatten,
+            ..
+        } = notes(&field.attrs)?;
+        let name = if flatten {
+            String::new()
+        } else {
+            rename.unwrap_or_else(|| camel_case(&ident.unraw().to_string()))
+        };
+        described.push(
+            quote!(::kubehost_sdk::manifest::Field::of::<#kind>(#name, #description, #default)),
+        );
         decoded.push(quote!(#ident: ::kubehost_sdk::manifest::take(&mut value, #name)?));
     }
     let open = notes(attributes)?.open;
@@ -94,10 +137,11 @@ fn of_struct(attributes: &[Attribute], fields: &Fields) -> syn::Result<Box<dyn T
 
 fn of_enum(data: &DataEnum) -> syn::Result<Box<dyn ToTokens>> {
     let variants: Vec<_> = data.variants.iter().map(|variant| &variant.ident).collect();
-    let names = data
-        .variants
-        .iter()
-        .map(|variant| Ok(notes(&variant.attrs)?.rename.unwrap_or_else(|| variant.ident.to_string())));
+    let names = data.variants.iter().map(|variant| {
+        Ok(notes(&variant.attrs)?
+            .rename
+            .unwrap_or_else(|| variant.ident.to_string()))
+    });
     let names = names.collect::<syn::Result<Vec<String>>>()?;
     let keywords = format!(r#""type":"string","enum":{names:?}"#);
     Ok(Box::new(quote! {

@@ -24,7 +24,12 @@ pub struct Error {
 impl Error {
     /// A failure with any reason.
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into(), retryable: false, details: json!({}) }
+        Self {
+            reason: reason.into(),
+            message: message.into(),
+            retryable: false,
+            details: json!({}),
+        }
     }
 
     /// A plain failure: exit code 1.
@@ -44,7 +49,10 @@ impl Error {
 
     /// Says what was being done, in front of the message.
     pub fn context(self, doing: impl fmt::Display) -> Self {
-        Self { message: format!("{doing}: {}", self.message), ..self }
+        Self {
+            message: format!("{doing}: {}", self.message),
+            ..self
+        }
     }
 }
 
@@ -63,13 +71,37 @@ impl From<serde_json::Error> for Error {
 }
 
 impl From<types::Error> for Error {
-    fn from(types::Error { reason, message, retryable, details }: types::Error) -> Self {
-        Self { reason, message, retryable, details: serde_json::from_str(&details).unwrap_or_default() }
+    fn from(
+        types::Error {
+            reason,
+            message,
+            retryable,
+            details,
+        }: types::Error,
+    ) -> Self {
+        Self {
+            reason,
+            message,
+            retryable,
+            details: serde_json::from_str(&details).unwrap_or_default(),
+        }
     }
 }
 
 impl From<Error> for types::Error {
-    fn from(Error { reason, message, retryable, details }: Error) -> Self {
-        Self { reason, message, retryable, details: details.to_string() }
+    fn from(
+        Error {
+            reason,
+            message,
+            retryable,
+            details,
+        }: Error,
+    ) -> Self {
+        Self {
+            reason,
+            message,
+            retryable,
+            details: details.to_string(),
+        }
     }
 }

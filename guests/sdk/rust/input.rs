@@ -39,7 +39,10 @@ through_serde! {
 
 /// No input.
 impl Input for () {
-    const SCHEMA: Schema = Schema::Object { fields: &[], open: false };
+    const SCHEMA: Schema = Schema::Object {
+        fields: &[],
+        open: false,
+    };
 
     fn decode(_: Value) -> Result<Self> {
         Ok(())
@@ -51,7 +54,11 @@ impl<T: Input> Input for Option<T> {
     const OPTIONAL: bool = true;
 
     fn decode(value: Value) -> Result<Self> {
-        if value.is_null() { Ok(None) } else { T::decode(value).map(Some) }
+        if value.is_null() {
+            Ok(None)
+        } else {
+            T::decode(value).map(Some)
+        }
     }
 }
 
@@ -59,7 +66,9 @@ impl<T: Input> Input for Vec<T> {
     const SCHEMA: Schema = Schema::List(&T::SCHEMA);
 
     fn decode(value: Value) -> Result<Self> {
-        let Value::Array(items) = value else { return Err(Error::invalid_input("not a list")) };
+        let Value::Array(items) = value else {
+            return Err(Error::invalid_input("not a list"));
+        };
         items.into_iter().map(T::decode).collect()
     }
 }
@@ -68,7 +77,10 @@ impl<T: Input> Input for BTreeMap<String, T> {
     const SCHEMA: Schema = Schema::Map(&T::SCHEMA);
 
     fn decode(value: Value) -> Result<Self> {
-        Map::decode(value)?.into_iter().map(|(key, value)| Ok((key, T::decode(value)?))).collect()
+        Map::decode(value)?
+            .into_iter()
+            .map(|(key, value)| Ok((key, T::decode(value)?)))
+            .collect()
     }
 }
 
@@ -78,15 +90,22 @@ impl Input for Duration {
 
     fn decode(value: Value) -> Result<Self> {
         let text = String::decode(value)?;
-        let bad = || Error::invalid_input(format!("{text:?} is not a duration such as 30s or 1h30m"));
+        let bad =
+            || Error::invalid_input(format!("{text:?} is not a duration such as 30s or 1h30m"));
         let (mut rest, mut total) = (text.as_str(), Self::ZERO);
         loop {
-            let (digits, tail) = rest.split_at(rest.find(|next: char| !next.is_ascii_digit()).ok_or_else(bad)?);
+            let (digits, tail) = rest.split_at(
+                rest.find(|next: char| !next.is_ascii_digit())
+                    .ok_or_else(bad)?,
+            );
             let units = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000)];
-            let (tail, millis) =
-                units.iter().find_map(|(unit, millis)| Some((tail.strip_prefix(unit)?, millis))).ok_or_else(bad)?;
-            total =
-                total.saturating_add(Self::from_millis(u64::from(digits.parse::<u32>().map_err(|_| bad())?) * millis));
+            let (tail, millis) = units
+                .iter()
+                .find_map(|(unit, millis)| Some((tail.strip_prefix(unit)?, millis)))
+                .ok_or_else(bad)?;
+            total = total.saturating_add(Self::from_millis(
+                u64::from(digits.parse::<u32>().map_err(|_| bad())?) * millis,
+            ));
             if tail.is_empty() {
                 return Ok(total);
             }

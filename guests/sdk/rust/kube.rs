@@ -13,12 +13,18 @@ use crate::{
 
 /// Reads an object, or gives `None`.
 pub fn get<T: DeserializeOwned>(target: impl Into<Ref>) -> Result<Option<T>> {
-    Ok(host::get(&Ref::raw(target), "")?.as_deref().map(from_str).transpose()?)
+    Ok(host::get(&Ref::raw(target), "")?
+        .as_deref()
+        .map(from_str)
+        .transpose()?)
 }
 
 /// As [`get`], but never from a controller's cache.
 pub fn get_live<T: DeserializeOwned>(target: impl Into<Ref>) -> Result<Option<T>> {
-    Ok(host::get(&Ref::raw(target), r#"{"live":true}"#)?.as_deref().map(from_str).transpose()?)
+    Ok(host::get(&Ref::raw(target), r#"{"live":true}"#)?
+        .as_deref()
+        .map(from_str)
+        .transpose()?)
 }
 
 /// Which objects to list or watch. At first: all of a kind in the run's namespace, or in the cluster.
@@ -97,32 +103,64 @@ pub fn apply<T: Serialize + DeserializeOwned>(object: &T) -> Result<T> {
 }
 
 /// As [`apply`], with another bound on that wait.
-pub fn apply_within<T: Serialize + DeserializeOwned>(object: &T, ready_timeout: Duration) -> Result<T> {
-    Ok(from_str(&host::apply(&to_string(object)?, &options(json!({"readyTimeout": millis(ready_timeout)})))?)?)
+pub fn apply_within<T: Serialize + DeserializeOwned>(
+    object: &T,
+    ready_timeout: Duration,
+) -> Result<T> {
+    Ok(from_str(&host::apply(
+        &to_string(object)?,
+        &options(json!({"readyTimeout": millis(ready_timeout)})),
+    )?)?)
 }
 
 /// Applies objects concurrently, Namespaces and CRDs first, and names them in the order given.
 pub fn apply_all<T: Serialize>(objects: &[T]) -> Result<Vec<Ref>> {
-    let applied = host::apply_all(&objects.iter().map(to_string).collect::<Result<Vec<_>, _>>()?, "")?;
-    applied.iter().map(|text| Ok(Ref::from(&from_str::<Value>(text)?))).collect()
+    let applied = host::apply_all(
+        &objects
+            .iter()
+            .map(to_string)
+            .collect::<Result<Vec<_>, _>>()?,
+        "",
+    )?;
+    applied
+        .iter()
+        .map(|text| Ok(Ref::from(&from_str::<Value>(text)?)))
+        .collect()
 }
 
 /// Merge-patches an object. With `metadata.resourceVersion` in the patch, it fails with `Conflict` if that is stale.
 pub fn patch(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
-    Ok(from_str(&host::patch(&Ref::raw(target), &patch.to_string(), "")?)?)
+    Ok(from_str(&host::patch(
+        &Ref::raw(target),
+        &patch.to_string(),
+        "",
+    )?)?)
 }
 
 /// As [`patch`], through the `status` subresource.
 pub fn patch_status(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
-    Ok(from_str(&host::patch(&Ref::raw(target), &patch.to_string(), r#"{"subresource":"status"}"#)?)?)
+    Ok(from_str(&host::patch(
+        &Ref::raw(target),
+        &patch.to_string(),
+        r#"{"subresource":"status"}"#,
+    )?)?)
 }
 
 /// The merge patch that turns `old` into `new`, or `None` if they are the same.
 pub fn difference(old: &Value, new: &Value) -> Option<Value> {
-    let (Value::Object(before), Value::Object(after)) = (old, new) else { return (old != new).then(|| new.clone()) };
-    let dropped = before.keys().filter(|key| !after.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = after.iter().filter_map(|(key, value)| Some((key.clone(), difference(&old[key], value)?)));
-    Some(dropped.chain(changed).collect::<serde_json::Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)
+    let (Value::Object(before), Value::Object(after)) = (old, new) else {
+        return (old != new).then(|| new.clone());
+    };
+    let dropped = before
+        .keys()
+        .filter(|key| !after.contains_key(*key))
+        .map(|key| (key.clone(), Value::Null));
+    let changed = after
+        .iter()
+        .filter_map(|(key, value)| Some((key.clone(), difference(&old[key], value)?)));
+    Some(dropped.chain(changed).collect::<serde_json::Map<_, _>>())
+        .filter(|patch| !patch.is_empty())
+        .map(Value::Object)
 }
 
 /// Deletes an object, and gives whether it existed.
@@ -132,7 +170,10 @@ pub fn delete(target: impl Into<Ref>) -> Result<bool> {
 
 /// Deletes this very object, and not a later one of its name.
 pub fn delete_exactly(object: &Value) -> Result<bool> {
-    Ok(host::delete(&Ref::raw(object), &options(json!({"uid": object["metadata"]["uid"]})))?)
+    Ok(host::delete(
+        &Ref::raw(object),
+        &options(json!({"uid": object["metadata"]["uid"]})),
+    )?)
 }
 
 /// Whether the object exists, and this release brought it into being.

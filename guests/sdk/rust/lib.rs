@@ -46,7 +46,7 @@ pub use serde_json::{self, Map, Value, json};
 /// What nearly every plugin needs.
 pub mod prelude {
     pub use crate::{
-        CONFIG_MAP, Error, Input, Kind, Map, NAMESPACE, Ref, Result, Value, context, controller, json, kube,
-        manifest::Rule, report, report::step, secret, task, wait,
+        CONFIG_MAP, Error, Input, Kind, Map, NAMESPACE, Ref, Result, Value, context, controller,
+        json, kube, manifest::Rule, report, report::step, secret, task, wait,
     };
 }

@@ -35,8 +35,18 @@ pub struct Field {
 
 impl Field {
     /// `default` is JSON, or empty for none. An empty `name` takes the fields of `T` into the enclosing object.
-    pub const fn of<T: Input>(name: &'static str, description: &'static str, default: &'static str) -> Self {
-        Self { name, description, default, required: !T::OPTIONAL && default.is_empty(), schema: &T::SCHEMA }
+    pub const fn of<T: Input>(
+        name: &'static str,
+        description: &'static str,
+        default: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            description,
+            default,
+            required: !T::OPTIONAL && default.is_empty(),
+            schema: &T::SCHEMA,
+        }
     }
 }
 
@@ -45,7 +55,8 @@ pub fn take<T: Input>(object: &mut Value, name: &str) -> Result<T> {
     if name.is_empty() {
         return T::decode(object.clone());
     }
-    T::decode(object.get_mut(name).map(Value::take).unwrap_or_default()).map_err(|error| error.context(name))
+    T::decode(object.get_mut(name).map(Value::take).unwrap_or_default())
+        .map_err(|error| error.context(name))
 }
 
 type Words = &'static [&'static str];
@@ -65,14 +76,24 @@ pub struct Rule {
 impl Kind {
     /// A rule for every object of this kind: `get`, `list`, `watch`, `create`, `apply`, `patch` or `delete`.
     pub const fn allow(self, verbs: Words) -> Rule {
-        Rule { kind: Some(self), ..Rule::secrets(verbs) }
+        Rule {
+            kind: Some(self),
+            ..Rule::secrets(verbs)
+        }
     }
 }
 
 impl Rule {
     /// A rule for every Secret: `metadata`, `use`, `create`, `apply`, `delete` or `reveal`.
     pub const fn secrets(verbs: Words) -> Self {
-        Self { kind: None, verbs, subresource: "", namespaces: &[], names: &[], inputs: &[] }
+        Self {
+            kind: None,
+            verbs,
+            subresource: "",
+            namespaces: &[],
+            names: &[],
+            inputs: &[],
+        }
     }
 
     /// A rule for every kind but Secret.
@@ -82,7 +103,10 @@ impl Rule {
 
     /// Lets the plugin reveal the secret inputs at these JSON pointers.
     pub const fn reveal_inputs(inputs: Words) -> Self {
-        Self { inputs, ..Self::secrets(&["reveal"]) }
+        Self {
+            inputs,
+            ..Self::secrets(&["reveal"])
+        }
     }
 
     /// Only in these namespaces.
@@ -102,7 +126,10 @@ impl Rule {
 
     /// For `status`, `scale` or `finalizers`, in place of the object.
     pub const fn subresource(self, subresource: &'static str) -> Self {
-        Self { subresource, ..self }
+        Self {
+            subresource,
+            ..self
+        }
     }
 }
 
@@ -150,7 +177,11 @@ impl<const N: usize> Text<N> {
 
     /// Starts a member or an item.
     const fn next(&mut self) -> &mut Self {
-        self.raw(if matches!(self.last, b'{' | b'[' | b':') { "" } else { "," })
+        self.raw(if matches!(self.last, b'{' | b'[' | b':') {
+            ""
+        } else {
+            ","
+        })
     }
 
     const fn string(&mut self, text: &str) -> &mut Self {
@@ -185,10 +216,19 @@ impl<const N: usize> Text<N> {
         match *schema {
             Schema::Keywords(keywords) => self.raw(keywords),
             Schema::List(item) => self.raw(r#""type":"array","items":"#).schema(item).raw("}"),
-            Schema::Map(value) => self.raw(r#""type":"object","additionalProperties":"#).schema(value).raw("}"),
+            Schema::Map(value) => self
+                .raw(r#""type":"object","additionalProperties":"#)
+                .schema(value)
+                .raw("}"),
             Schema::Object { fields, open } => {
-                self.raw(r#""type":"object","properties":{"#).fields(fields, false).raw(r#"},"required":["#);
-                self.fields(fields, true).raw(if open { "]" } else { r#"],"additionalProperties":false"# })
+                self.raw(r#""type":"object","properties":{"#)
+                    .fields(fields, false)
+                    .raw(r#"},"required":["#);
+                self.fields(fields, true).raw(if open {
+                    "]"
+                } else {
+                    r#"],"additionalProperties":false"#
+                })
             }
         }
     }
@@ -230,10 +270,18 @@ impl<const N: usize> Text<N> {
 
 impl Manifest {
     pub const fn render<const N: usize>(&self) -> Text<N> {
-        let mut text = Text { bytes: [0; N], length: 0, last: 0 };
+        let mut text = Text {
+            bytes: [0; N],
+            length: 0,
+            last: 0,
+        };
         text.raw(r#"{"formatVersion":1"#);
         each!((key, value) in self.header => text.text(key, value));
-        text.key("input").schema(&self.input).raw("}").key("permissions").raw("{");
+        text.key("input")
+            .schema(&self.input)
+            .raw("}")
+            .key("permissions")
+            .raw("{");
         text.rules("kube", self.rules, false);
         text.rules("secret", self.rules, true);
         text.words("fieldManagers", self.field_managers);

@@ -23,7 +23,11 @@ pub const NAMESPACE: Kind = Kind::new("v1", "Namespace", "namespaces");
 impl Kind {
     /// Any kind.
     pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
-        Self { api_version, kind, plural }
+        Self {
+            api_version,
+            kind,
+            plural,
+        }
     }
 
     pub(crate) const fn group(&self) -> &'static str {
@@ -31,12 +35,23 @@ impl Kind {
         while end < self.api_version.len() && self.api_version.as_bytes()[end] != b'/' {
             end += 1;
         }
-        self.api_version.split_at(if end == self.api_version.len() { 0 } else { end }).0
+        self.api_version
+            .split_at(if end == self.api_version.len() {
+                0
+            } else {
+                end
+            })
+            .0
     }
 
     /// An object of this kind: cluster-scoped, or in the run's namespace.
     pub fn named(self, name: impl Into<String>) -> Ref {
-        Ref { api_version: self.api_version.into(), kind: self.kind.into(), namespace: None, name: name.into() }
+        Ref {
+            api_version: self.api_version.into(),
+            kind: self.kind.into(),
+            namespace: None,
+            name: name.into(),
+        }
     }
 }
 
@@ -56,13 +71,19 @@ pub struct Ref {
 impl Ref {
     /// The same name in this namespace.
     pub fn within(self, namespace: impl Into<String>) -> Self {
-        Self { namespace: Some(namespace.into()), ..self }
+        Self {
+            namespace: Some(namespace.into()),
+            ..self
+        }
     }
 
     /// The object itself: its `apiVersion`, `kind` and `metadata`, with `fields` merged over them.
     pub fn object(&self, fields: Value) -> Value {
         let mut object = json!({"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": self.name}});
-        merge(&mut object, &json!({"metadata": {"namespace": self.namespace}}));
+        merge(
+            &mut object,
+            &json!({"metadata": {"namespace": self.namespace}}),
+        );
         merge(&mut object, &fields);
         object
     }
@@ -78,8 +99,18 @@ impl Ref {
     }
 
     pub(crate) fn raw(target: impl Into<Self>) -> ObjectRef {
-        let Self { api_version, kind, namespace, name } = target.into();
-        ObjectRef { api_version, kind, namespace, name }
+        let Self {
+            api_version,
+            kind,
+            namespace,
+            name,
+        } = target.into();
+        ObjectRef {
+            api_version,
+            kind,
+            namespace,
+            name,
+        }
     }
 }
 
@@ -106,8 +137,14 @@ impl fmt::Display for Ref {
 
 /// Applies a JSON merge patch: objects merge key by key, `null` removes a key, and all else replaces.
 pub fn merge(base: &mut Value, patch: &Value) {
-    let Value::Object(patch) = patch else { return *base = patch.clone() };
-    let mut map = if let Value::Object(map) = base.take() { map } else { Default::default() };
+    let Value::Object(patch) = patch else {
+        return *base = patch.clone();
+    };
+    let mut map = if let Value::Object(map) = base.take() {
+        map
+    } else {
+        Default::default()
+    };
     for (key, value) in patch {
         match value {
             Value::Null => drop(map.remove(key)),

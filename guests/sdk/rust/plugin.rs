@@ -105,9 +105,15 @@ pub mod edge {
 
     pub type Raw<T> = Result<T, crate::bindings::types::Error>;
 
-    pub fn call<I: Input, O: serde::Serialize>(input: &str, function: impl FnOnce(I) -> Result<O>) -> Raw<String> {
-        let run =
-            || -> Result<String> { Ok(serde_json::to_string(&function(I::decode(serde_json::from_str(input)?)?)?)?) };
+    pub fn call<I: Input, O: serde::Serialize>(
+        input: &str,
+        function: impl FnOnce(I) -> Result<O>,
+    ) -> Raw<String> {
+        let run = || -> Result<String> {
+            Ok(serde_json::to_string(&function(I::decode(
+                serde_json::from_str(input)?,
+            )?)?)?)
+        };
         Ok(run()?)
     }
 

@@ -25,7 +25,10 @@ impl Input for Secret {
     const SCHEMA: Schema = Schema::Keywords(r#""type":"string","x-kubehost-secret":true"#);
 
     fn decode(marker: Value) -> Result<Self> {
-        Ok(Self(host::from_input(marker["$secret"].as_str().unwrap_or_default(), "")?))
+        Ok(Self(host::from_input(
+            marker["$secret"].as_str().unwrap_or_default(),
+            "",
+        )?))
     }
 }
 
@@ -80,11 +83,16 @@ pub struct Written {
 }
 
 fn entries<'a>(data: &[(&str, &'a Secret)]) -> Vec<(String, &'a host::Value)> {
-    data.iter().map(|(key, value)| (key.to_string(), &value.0)).collect()
+    data.iter()
+        .map(|(key, value)| (key.to_string(), &value.0))
+        .collect()
 }
 
 fn written(host::Written { created, metadata }: host::Written) -> Result<Written> {
-    Ok(Written { created, secret: from_str(&metadata)? })
+    Ok(Written {
+        created,
+        secret: from_str(&metadata)?,
+    })
 }
 
 /// Creates a Secret, unless one of that name exists. `template` is the Secret without `data`.
@@ -99,7 +107,12 @@ pub fn apply(template: &Value, data: &[(&str, &Secret)]) -> Result<Written> {
 
 /// A Secret without its data and annotations, if it exists.
 pub fn metadata(secret: &Ref) -> Result<Option<Value>> {
-    Ok(host::metadata(secret.namespace.as_deref(), &secret.name, "")?.as_deref().map(from_str).transpose()?)
+    Ok(
+        host::metadata(secret.namespace.as_deref(), &secret.name, "")?
+            .as_deref()
+            .map(from_str)
+            .transpose()?,
+    )
 }
 
 /// Waits until a Secret exists and, if one is given, has this key.

@@ -28,7 +28,10 @@ pub fn ready(target: impl Into<Ref>) -> Result<Option<Value>> {
 
 /// Starts a wait with its own timeout.
 pub fn up_to(timeout: Duration) -> Wait {
-    Wait { timeout, mention: None }
+    Wait {
+        timeout,
+        mention: None,
+    }
 }
 
 /// A wait that has yet to be told what for.
@@ -39,7 +42,9 @@ pub struct Wait {
 }
 
 pub(crate) fn seen(outcome: Outcome) -> Result<Option<Value>> {
-    let Outcome::Met(Some(object)) = outcome else { return Ok(None) };
+    let Outcome::Met(Some(object)) = outcome else {
+        return Ok(None);
+    };
     Ok(Some(from_str(&object)?))
 }
 
@@ -50,7 +55,10 @@ impl Wait {
 
     /// Also shows these conditions when [`Wait::condition`] says what it last saw.
     pub fn mention(self, conditions: &'static [&'static str]) -> Self {
-        Self { mention: Some(conditions), ..self }
+        Self {
+            mention: Some(conditions),
+            ..self
+        }
     }
 
     /// Until the object exists.
@@ -69,8 +77,18 @@ impl Wait {
     }
 
     /// Until the field at a JSON pointer has this value.
-    pub fn field(self, target: impl Into<Ref>, pointer: &str, value: impl Into<Value>) -> Result<Option<Value>> {
-        seen(host::field(&Ref::raw(target), pointer, &value.into().to_string(), &self.options())?)
+    pub fn field(
+        self,
+        target: impl Into<Ref>,
+        pointer: &str,
+        value: impl Into<Value>,
+    ) -> Result<Option<Value>> {
+        seen(host::field(
+            &Ref::raw(target),
+            pointer,
+            &value.into().to_string(),
+            &self.options(),
+        )?)
     }
 
     /// Until the object is ready by the kstatus rules.
@@ -114,12 +132,19 @@ impl Watch {
     /// Starts to watch. Sources are numbered from zero in this order.
     pub fn open(sources: impl IntoIterator<Item = Query>) -> Result<Self> {
         let sources: Value = sources.into_iter().map(|query| query.0).collect();
-        Ok(Self { watch: host::Watch::open(&sources.to_string(), "")?, objects: BTreeMap::new(), started: false })
+        Ok(Self {
+            watch: host::Watch::open(&sources.to_string(), "")?,
+            objects: BTreeMap::new(),
+            started: false,
+        })
     }
 
     /// The objects that one source sees now.
     pub fn objects(&self, source: u32) -> impl Iterator<Item = &Value> {
-        self.objects.iter().filter(move |((seen_by, ..), _)| *seen_by == source).map(|(_, object)| object)
+        self.objects
+            .iter()
+            .filter(move |((seen_by, ..), _)| *seen_by == source)
+            .map(|(_, object)| object)
     }
 
     /// Calls `check` now and after each change, until it is done. `what` completes "waiting for".
@@ -129,7 +154,10 @@ impl Watch {
         timeout: Duration,
         mut check: impl FnMut(&Self) -> Result<Check<T>>,
     ) -> Result<Option<T>> {
-        let (deadline, mut last_seen) = (context::now() + timeout, String::from("no answer from the server yet"));
+        let (deadline, mut last_seen) = (
+            context::now() + timeout,
+            String::from("no answer from the server yet"),
+        );
         loop {
             if self.started {
                 match check(self)? {
@@ -141,13 +169,25 @@ impl Watch {
                     }
                 }
             }
-            match self.watch.next(&up_to(deadline.saturating_sub(context::now())).options()).map_err(Error::from) {
+            match self
+                .watch
+                .next(&up_to(deadline.saturating_sub(context::now())).options())
+                .map_err(Error::from)
+            {
                 Ok(host::Update::Assumed) => return Ok(None),
                 Ok(host::Update::Changes(changes)) => {
                     self.started = true;
-                    for host::Change { source, namespace, name, object } in changes {
+                    for host::Change {
+                        source,
+                        namespace,
+                        name,
+                        object,
+                    } in changes
+                    {
                         match object {
-                            Some(object) => self.objects.insert((source, namespace, name), from_str(&object)?),
+                            Some(object) => self
+                                .objects
+                                .insert((source, namespace, name), from_str(&object)?),
                             None => self.objects.remove(&(source, namespace, name)),
                         };
                     }
@@ -161,7 +201,11 @@ impl Watch {
                         "timed out after {} waiting for {what}\nlast seen: {last_seen}{trouble}",
                         show(timeout)
                     );
-                    return Err(Error { message, details: json!({"lastSeen": last_seen}), ..error });
+                    return Err(Error {
+                        message,
+                        details: json!({"lastSeen": last_seen}),
+                        ..error
+                    });
                 }
                 Err(error) => return Err(error),
             }

@@ -35,25 +35,44 @@ impl Input for Spec {
 
 impl Mesh {
     fn operator(&self) -> olm::Operator<'_> {
-        olm::Operator::new("servicemeshoperator3", "openshift-operators", &self.operator)
+        olm::Operator::new(
+            "servicemeshoperator3",
+            "openshift-operators",
+            &self.operator,
+        )
     }
 
     fn resource(&self, kind: Kind, mut spec: Value, overrides: &Option<Spec>) -> Value {
         for (key, choice) in [("profile", &self.profile), ("version", &self.version)] {
-            choice.iter().filter(|text| !text.is_empty()).for_each(|text| spec[key] = json!(text));
+            choice
+                .iter()
+                .filter(|text| !text.is_empty())
+                .for_each(|text| spec[key] = json!(text));
         }
-        overrides.iter().for_each(|overrides| merge(&mut spec, &overrides.0));
+        overrides
+            .iter()
+            .for_each(|overrides| merge(&mut spec, &overrides.0));
         kind.named("default").object(json!({"spec": spec}))
     }
 }
 
 fn run(mesh: Mesh) -> Result<Value> {
-    let cni = mesh.resource(ISTIO_CNI, json!({"namespace": "istio-cni", "profile": "openshift"}), &mesh.istio_cni_spec);
-    let istio = mesh.resource(ISTIO, json!({"namespace": "istio-system"}), &mesh.istio_spec);
+    let cni = mesh.resource(
+        ISTIO_CNI,
+        json!({"namespace": "istio-cni", "profile": "openshift"}),
+        &mesh.istio_cni_spec,
+    );
+    let istio = mesh.resource(
+        ISTIO,
+        json!({"namespace": "istio-system"}),
+        &mesh.istio_spec,
+    );
     let timeout = mesh.operator.timeout();
 
     step("Ensure the namespaces", || {
-        let mut namespaces = [&istio, &cni].into_iter().filter_map(|resource| resource["spec"]["namespace"].as_str());
+        let mut namespaces = [&istio, &cni]
+            .into_iter()
+            .filter_map(|resource| resource["spec"]["namespace"].as_str());
         namespaces.try_for_each(|namespace| mesh.operator.ensure_namespace(namespace))
     })?;
     mesh.operator().install()?;
@@ -69,7 +88,8 @@ fn run(mesh: Mesh) -> Result<Value> {
 }
 
 fn uninstall(mesh: Mesh) -> Result<()> {
-    mesh.operator().uninstall(&[ISTIO.named("default"), ISTIO_CNI.named("default")])
+    mesh.operator()
+        .uninstall(&[ISTIO.named("default"), ISTIO_CNI.named("default")])
 }
 
 task! {

@@ -2,7 +2,11 @@
 
 use kubehost_sdk::{olm, prelude::*};
 
-const HYPER_CONVERGED: Kind = Kind::new("hco.kubevirt.io/v1beta1", "HyperConverged", "hyperconvergeds");
+const HYPER_CONVERGED: Kind = Kind::new(
+    "hco.kubevirt.io/v1beta1",
+    "HyperConverged",
+    "hyperconvergeds",
+);
 const NAME: &str = "kubevirt-hyperconverged";
 const GROUP: &str = "kubevirt-hyperconverged-group";
 const OPERATOR_NAMESPACE: &[&str] = &["${input.operatorNamespace:-openshift-cnv}"];
@@ -20,12 +24,20 @@ struct Virtualization {
 impl Virtualization {
     fn operator(&self) -> olm::Operator<'_> {
         let operator = olm::Operator::new(NAME, "openshift-cnv", &self.operator);
-        let targets = self.target_namespaces.clone().unwrap_or_else(|| vec![operator.namespace().into()]);
-        operator.subscription("hco-operatorhub").csv_prefix("kubevirt-hyperconverged-operator").group(GROUP, targets)
+        let targets = self
+            .target_namespaces
+            .clone()
+            .unwrap_or_else(|| vec![operator.namespace().into()]);
+        operator
+            .subscription("hco-operatorhub")
+            .csv_prefix("kubevirt-hyperconverged-operator")
+            .group(GROUP, targets)
     }
 
     fn hyper_converged(&self) -> Ref {
-        HYPER_CONVERGED.named(NAME).within(self.operator().namespace())
+        HYPER_CONVERGED
+            .named(NAME)
+            .within(self.operator().namespace())
     }
 }
 
@@ -33,8 +45,13 @@ fn run(input: Virtualization) -> Result<Value> {
     let (target, timeout) = (input.hyper_converged(), input.operator.timeout());
     input.operator().install()?;
     step("Install HyperConverged", || {
-        kube::apply_within(&target.object(json!({"spec": input.hyper_converged_spec})), timeout)?;
-        let available = wait::up_to(timeout).mention(&["Degraded"]).condition(&target, "Available");
+        kube::apply_within(
+            &target.object(json!({"spec": input.hyper_converged_spec})),
+            timeout,
+        )?;
+        let available = wait::up_to(timeout)
+            .mention(&["Degraded"])
+            .condition(&target, "Available");
         available.map_err(|error| error.context("waiting for HyperConverged"))
     })?;
     Ok(json!({"hcoReady": "ready"}))

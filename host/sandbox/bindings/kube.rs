@@ -13,7 +13,12 @@ impl kube::Host for State {
     async fn get(&mut self, target: ObjectRef, options: String) -> Reply<Option<String>> {
         let target = target_of(target);
         reply(
-            taped!(self, "kube.get", [target, argument(&options)], self.capabilities.get(target, &options).await),
+            taped!(
+                self,
+                "kube.get",
+                [target, argument(&options)],
+                self.capabilities.get(target, &options).await
+            ),
             maybe,
         )
     }
@@ -26,9 +31,16 @@ impl kube::Host for State {
         options: String,
     ) -> Reply<kube::Page> {
         let target = Target::kind(&api_version, &kind, namespace.as_deref());
-        let page =
-            taped!(self, "kube.list", [target, argument(&options)], self.capabilities.list(target, &options).await);
-        reply(page, |Page { items, next }| kube::Page { items: texts(items), next })
+        let page = taped!(
+            self,
+            "kube.list",
+            [target, argument(&options)],
+            self.capabilities.list(target, &options).await
+        );
+        reply(page, |Page { items, next }| kube::Page {
+            items: texts(items),
+            next,
+        })
     }
 
     async fn create(&mut self, object: String, options: String) -> Reply<String> {
@@ -52,7 +64,12 @@ impl kube::Host for State {
     }
 
     async fn apply_all(&mut self, objects: Vec<String>, options: String) -> Reply<Vec<String>> {
-        let parsed = || objects.iter().map(|object| argument(object)).collect::<Value>();
+        let parsed = || {
+            objects
+                .iter()
+                .map(|object| argument(object))
+                .collect::<Value>()
+        };
         reply(
             taped!(
                 self,
@@ -78,7 +95,12 @@ impl kube::Host for State {
     async fn delete(&mut self, target: ObjectRef, options: String) -> Reply<bool> {
         let target = target_of(target);
         reply(
-            taped!(self, "kube.delete", [target, argument(&options)], self.capabilities.delete(target, &options).await),
+            taped!(
+                self,
+                "kube.delete",
+                [target, argument(&options)],
+                self.capabilities.delete(target, &options).await
+            ),
             |existed| existed,
         )
     }
@@ -86,14 +108,24 @@ impl kube::Host for State {
     async fn owns(&mut self, target: ObjectRef, options: String) -> Reply<bool> {
         let target = target_of(target);
         reply(
-            taped!(self, "kube.owns", [target, argument(&options)], self.capabilities.owns(target, &options).await),
+            taped!(
+                self,
+                "kube.owns",
+                [target, argument(&options)],
+                self.capabilities.owns(target, &options).await
+            ),
             |owns| owns,
         )
     }
 
     async fn server_version(&mut self, options: String) -> Reply<String> {
         reply(
-            taped!(self, "kube.server-version", [argument(&options)], self.capabilities.server_version(&options).await),
+            taped!(
+                self,
+                "kube.server-version",
+                [argument(&options)],
+                self.capabilities.server_version(&options).await
+            ),
             String::from,
         )
     }
@@ -101,7 +133,12 @@ impl kube::Host for State {
     async fn serves(&mut self, api_version: String, kind: String, options: String) -> Reply<bool> {
         let target = Target::kind(&api_version, &kind, None);
         reply(
-            taped!(self, "kube.serves", [target, argument(&options)], self.capabilities.serves(target, &options).await),
+            taped!(
+                self,
+                "kube.serves",
+                [target, argument(&options)],
+                self.capabilities.serves(target, &options).await
+            ),
             |serves| serves,
         )
     }

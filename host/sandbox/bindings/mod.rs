@@ -54,9 +54,17 @@ fn reply<T, U>(result: CallResult<T>, convert: impl FnOnce(T) -> U) -> Reply<U> 
     match result {
         Ok(value) => Ok(Ok(convert(value))),
         Err(Fault::Abort(error)) => Err(error.into()),
-        Err(Fault::Api(ApiError { reason, message, retryable, details })) => {
-            Ok(Err(WitError { reason, message, retryable, details: Value::from(details).to_string() }))
-        }
+        Err(Fault::Api(ApiError {
+            reason,
+            message,
+            retryable,
+            details,
+        })) => Ok(Err(WitError {
+            reason,
+            message,
+            retryable,
+            details: Value::from(details).to_string(),
+        })),
     }
 }
 
@@ -66,7 +74,12 @@ fn plain<T>(result: CallResult<T>) -> wasmtime::Result<T> {
 }
 
 fn target_of(reference: ObjectRef) -> Target {
-    Target::kind(&reference.api_version, &reference.kind, reference.namespace.as_deref()).named(&reference.name)
+    Target::kind(
+        &reference.api_version,
+        &reference.kind,
+        reference.namespace.as_deref(),
+    )
+    .named(&reference.name)
 }
 
 fn maybe(found: Option<JsonText>) -> Option<String> {
@@ -89,7 +102,8 @@ impl State {
     }
 
     fn take_back(&mut self, resource: Resource<Handle>) -> wasmtime::Result<()> {
-        self.capabilities.drop_handle(self.table.delete(resource)?.0);
+        self.capabilities
+            .drop_handle(self.table.delete(resource)?.0);
         Ok(())
     }
 }

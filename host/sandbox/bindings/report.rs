@@ -13,12 +13,20 @@ impl report::Host for State {
             self,
             "report.begin-step",
             [title],
-            self.capabilities.report.begin_step(title).map_err(Fault::from)
+            self.capabilities
+                .report
+                .begin_step(title)
+                .map_err(Fault::from)
         ))
     }
 
     async fn progress(&mut self, text: String) -> wasmtime::Result<()> {
-        plain(taped!(self, "report.progress", [text], self.capabilities.report.progress(text).map_err(Fault::from)))
+        plain(taped!(
+            self,
+            "report.progress",
+            [text],
+            self.capabilities.report.progress(text).map_err(Fault::from)
+        ))
     }
 
     async fn end_step(&mut self, succeeded: bool) -> wasmtime::Result<()> {
@@ -38,7 +46,10 @@ impl report::Host for State {
             self,
             "report.log",
             [name, message],
-            self.capabilities.report.log(level, &message).map_err(Fault::from)
+            self.capabilities
+                .report
+                .log(level, &message)
+                .map_err(Fault::from)
         ))
     }
 
@@ -57,11 +68,21 @@ impl report::Host for State {
 
 impl context::Host for State {
     async fn namespace(&mut self) -> wasmtime::Result<String> {
-        plain(taped!(self, "context.namespace", [], Ok(self.capabilities.namespace())))
+        plain(taped!(
+            self,
+            "context.namespace",
+            [],
+            Ok(self.capabilities.namespace())
+        ))
     }
 
     async fn dry_run(&mut self) -> wasmtime::Result<bool> {
-        plain(taped!(self, "context.dry-run", [], Ok(self.capabilities.dry_run())))
+        plain(taped!(
+            self,
+            "context.dry-run",
+            [],
+            Ok(self.capabilities.dry_run())
+        ))
     }
 
     async fn now(&mut self) -> wasmtime::Result<u64> {

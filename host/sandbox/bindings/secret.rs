@@ -6,19 +6,32 @@ use super::{Handle, Reply, State, kubehost::plugin::secret, maybe, outcome, plai
 use crate::{capability::Written, recording::argument};
 
 fn written(Written { created, metadata }: Written) -> secret::Written {
-    secret::Written { created, metadata: metadata.into() }
+    secret::Written {
+        created,
+        metadata: metadata.into(),
+    }
 }
 
 impl State {
-    fn numbered(&self, data: Vec<(String, Resource<Handle>)>) -> wasmtime::Result<Vec<(String, u32)>> {
-        data.into_iter().map(|(key, value)| Ok((key, self.table.get(&value)?.0))).collect()
+    fn numbered(
+        &self,
+        data: Vec<(String, Resource<Handle>)>,
+    ) -> wasmtime::Result<Vec<(String, u32)>> {
+        data.into_iter()
+            .map(|(key, value)| Ok((key, self.table.get(&value)?.0)))
+            .collect()
     }
 }
 
 impl secret::HostValue for State {
     async fn is_unchanged(&mut self, value: Resource<Handle>) -> wasmtime::Result<bool> {
         let handle = self.table.get(&value)?.0;
-        plain(taped!(self, "secret.value.is-unchanged", [handle], Ok(self.capabilities.is_unchanged(handle))))
+        plain(taped!(
+            self,
+            "secret.value.is-unchanged",
+            [handle],
+            Ok(self.capabilities.is_unchanged(handle))
+        ))
     }
 
     async fn drop(&mut self, value: Resource<Handle>) -> wasmtime::Result<()> {
@@ -48,13 +61,22 @@ impl secret::Host for State {
             self,
             "secret.from-key",
             [namespace, name, key, argument(&options)],
-            self.capabilities.value_from_key(namespace, &name, &key, &options).await
+            self.capabilities
+                .value_from_key(namespace, &name, &key, &options)
+                .await
         );
-        found.transpose().map_or(Ok(Ok(None)), |made| Ok(self.hand_out(made)?.map(Some)))
+        found
+            .transpose()
+            .map_or(Ok(Ok(None)), |made| Ok(self.hand_out(made)?.map(Some)))
     }
 
     async fn generate(&mut self, options: String) -> Reply<Resource<Handle>> {
-        let made = taped!(self, "secret.generate", [argument(&options)], self.capabilities.generate(&options));
+        let made = taped!(
+            self,
+            "secret.generate",
+            [argument(&options)],
+            self.capabilities.generate(&options)
+        );
         self.hand_out(made)
     }
 
@@ -80,7 +102,9 @@ impl secret::Host for State {
                 self,
                 "secret.create",
                 [argument(&template), data, argument(&options)],
-                self.capabilities.create_secret(&template, &data, &options).await
+                self.capabilities
+                    .create_secret(&template, &data, &options)
+                    .await
             ),
             written,
         )
@@ -98,42 +122,65 @@ impl secret::Host for State {
                 self,
                 "secret.apply",
                 [argument(&template), data, argument(&options)],
-                self.capabilities.apply_secret(&template, &data, &options).await
+                self.capabilities
+                    .apply_secret(&template, &data, &options)
+                    .await
             ),
             written,
         )
     }
 
-    async fn metadata(&mut self, namespace: Option<String>, name: String, options: String) -> Reply<Option<String>> {
+    async fn metadata(
+        &mut self,
+        namespace: Option<String>,
+        name: String,
+        options: String,
+    ) -> Reply<Option<String>> {
         reply(
             taped!(
                 self,
                 "secret.metadata",
                 [namespace, name, argument(&options)],
-                self.capabilities.secret_metadata(namespace, &name, &options).await
+                self.capabilities
+                    .secret_metadata(namespace, &name, &options)
+                    .await
             ),
             maybe,
         )
     }
 
-    async fn wait(&mut self, namespace: Option<String>, name: String, options: String) -> Reply<types::Outcome> {
+    async fn wait(
+        &mut self,
+        namespace: Option<String>,
+        name: String,
+        options: String,
+    ) -> Reply<types::Outcome> {
         reply(
             taped!(
                 self,
                 "secret.wait",
                 [namespace, name, argument(&options)],
-                self.capabilities.wait_for_secret(namespace, &name, &options).await
+                self.capabilities
+                    .wait_for_secret(namespace, &name, &options)
+                    .await
             ),
             outcome,
         )
     }
 
-    async fn delete(&mut self, namespace: Option<String>, name: String, options: String) -> Reply<bool> {
+    async fn delete(
+        &mut self,
+        namespace: Option<String>,
+        name: String,
+        options: String,
+    ) -> Reply<bool> {
         let deleted = taped!(
             self,
             "secret.delete",
             [namespace, name, argument(&options)],
-            self.capabilities.delete_secret(namespace, &name, &options).await
+            self.capabilities
+                .delete_secret(namespace, &name, &options)
+                .await
         );
         reply(deleted, |existed| existed)
     }

@@ -2,14 +2,22 @@
 
 use wasmtime::component::Resource;
 
-use super::{Handle, ObjectRef, Reply, State, kubehost::plugin::wait, maybe, outcome, reply, target_of, types};
+use super::{
+    Handle, ObjectRef, Reply, State, kubehost::plugin::wait, maybe, outcome, reply, target_of,
+    types,
+};
 use crate::{capability::Update, recording::argument};
 
 impl wait::Host for State {
     async fn exists(&mut self, target: ObjectRef, options: String) -> Reply<types::Outcome> {
         let target = target_of(target);
         reply(
-            taped!(self, "wait.exists", [target, argument(&options)], self.capabilities.exists(target, &options).await),
+            taped!(
+                self,
+                "wait.exists",
+                [target, argument(&options)],
+                self.capabilities.exists(target, &options).await
+            ),
             outcome,
         )
     }
@@ -26,7 +34,9 @@ impl wait::Host for State {
             self,
             "wait.condition",
             [target, kind, status, argument(&options)],
-            self.capabilities.condition(target, kind, status, &options).await
+            self.capabilities
+                .condition(target, kind, status, &options)
+                .await
         );
         reply(met, outcome)
     }
@@ -43,7 +53,9 @@ impl wait::Host for State {
             self,
             "wait.field",
             [target, pointer, argument(&value), argument(&options)],
-            self.capabilities.field(target, pointer, &value, &options).await
+            self.capabilities
+                .field(target, pointer, &value, &options)
+                .await
         );
         reply(met, outcome)
     }
@@ -51,7 +63,12 @@ impl wait::Host for State {
     async fn ready(&mut self, target: ObjectRef, options: String) -> Reply<types::Outcome> {
         let target = target_of(target);
         reply(
-            taped!(self, "wait.ready", [target, argument(&options)], self.capabilities.ready(target, &options).await),
+            taped!(
+                self,
+                "wait.ready",
+                [target, argument(&options)],
+                self.capabilities.ready(target, &options).await
+            ),
             outcome,
         )
     }
@@ -59,7 +76,12 @@ impl wait::Host for State {
     async fn gone(&mut self, target: ObjectRef, options: String) -> Reply<types::Outcome> {
         let target = target_of(target);
         reply(
-            taped!(self, "wait.gone", [target, argument(&options)], self.capabilities.gone(target, &options).await),
+            taped!(
+                self,
+                "wait.gone",
+                [target, argument(&options)],
+                self.capabilities.gone(target, &options).await
+            ),
             outcome,
         )
     }
@@ -86,7 +108,9 @@ impl wait::HostWatch for State {
                 self.capabilities.next_update(handle, &options).await
             ),
             |update| {
-                let Update::Changes(changes) = update else { return wait::Update::Assumed };
+                let Update::Changes(changes) = update else {
+                    return wait::Update::Assumed;
+                };
                 let changes = changes.into_iter().map(|it| wait::Change {
                     source: it.source,
                     namespace: it.namespace,

@@ -10,15 +10,22 @@ fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
     leader.until_it_says("leading");
     let (mut standby, port) = stage.serve("-v");
     standby.until_it_says("waiting for");
-    let create =
-        json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}}]);
+    let create = json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}}]);
     let (done, task) = (
         stage.submit("b", "done", json!([create]), json!({})),
-        stage.submit("a", "task", json!([apply("first"), await_go(), create]), json!({})),
+        stage.submit(
+            "a",
+            "task",
+            json!([apply("first"), await_go(), create]),
+            json!({}),
+        ),
     );
     reaches(api, &done, "Succeeded");
     stage.is_waiting(&task);
-    assert!(fetch(port, "/metrics").contains("kubehost_leader 0") && !standby.stderr().contains("Automation \""));
+    assert!(
+        fetch(port, "/metrics").contains("kubehost_leader 0")
+            && !standby.stderr().contains("Automation \"")
+    );
     drop(leader);
     let mut go = config_map("go");
     go["metadata"]["namespace"] = "a".into();
@@ -40,7 +47,14 @@ fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
         let server = serving::install(&stage.plane, &stage.host, &flags)
             .start(&format!("serve --plain-http --listen 127.0.0.1:0 {flags}"));
         let object = stage.submit(namespace, &format!("for-{shard}"), json!([]), json!({}));
-        reaches(api, &api.patch(&path_of(&object), json!({"metadata": {"labels": {"shard": shard}}})), "Succeeded");
+        reaches(
+            api,
+            &api.patch(
+                &path_of(&object),
+                json!({"metadata": {"labels": {"shard": shard}}}),
+            ),
+            "Succeeded",
+        );
         server
     });
     shards
@@ -52,11 +66,24 @@ fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
 
 #[test]
 fn the_manifests_ask_for_little_and_name_no_user_id() {
-    let objects = testbed::yaml(&offline().run("manifests --image registry.example/host:1").ok().stdout);
-    let rules: Vec<_> = objects.iter().filter_map(|object| object["rules"].as_array()).flatten().collect();
-    assert!(!json!(rules).to_string().contains('*') && !json!(rules).to_string().contains("secrets"));
+    let objects = testbed::yaml(
+        &offline()
+            .run("manifests --image registry.example/host:1")
+            .ok()
+            .stdout,
+    );
+    let rules: Vec<_> = objects
+        .iter()
+        .filter_map(|object| object["rules"].as_array())
+        .flatten()
+        .collect();
+    assert!(
+        !json!(rules).to_string().contains('*') && !json!(rules).to_string().contains("secrets")
+    );
     let pod = &objects.last().unwrap()["spec"]["template"]["spec"];
-    assert!(pod["securityContext"]["runAsNonRoot"] == true && !pod.to_string().contains("runAsUser"));
+    assert!(
+        pod["securityContext"]["runAsNonRoot"] == true && !pod.to_string().contains("runAsUser")
+    );
     assert!(
         pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"] == true
             && pod["containers"][0]["image"] == "registry.example/host:1"

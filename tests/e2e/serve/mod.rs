@@ -31,7 +31,9 @@ fn stage(plane: ControlPlane) -> Stage {
     };
     pack(&stage.publisher, "probe", "probe.wasm", everything());
     stage.publish("probe.wasm", "task");
-    ["a", "b"].iter().for_each(|namespace| tenant(&stage.api, namespace));
+    ["a", "b"]
+        .iter()
+        .for_each(|namespace| tenant(&stage.api, namespace));
     stage
 }
 
@@ -42,32 +44,47 @@ fn fresh() -> Stage {
 impl Stage {
     fn publish(&self, file: &str, tag: &str) -> String {
         let reference = format!("oci://{}:{tag}", self.repository);
-        self.publisher.run(&format!("push {file} {reference} --plain-http")).ok();
+        self.publisher
+            .run(&format!("push {file} {reference} --plain-http"))
+            .ok();
         reference
     }
 
     /// Gives the server and its port.
     fn serve(&self, flags: &str) -> (Running, u16) {
         let port = testbed::free_port();
-        (self.host.start(&format!("serve --plain-http --lease-seconds 2 --listen 127.0.0.1:{port} {flags}")), port)
+        (
+            self.host.start(&format!(
+                "serve --plain-http --lease-seconds 2 --listen 127.0.0.1:{port} {flags}"
+            )),
+            port,
+        )
     }
 
     /// Applies an Automation that runs the probe.
     fn submit(&self, namespace: &str, name: &str, calls: Value, more: Value) -> Value {
-        let mut spec =
-            json!({"plugin": format!("oci://{}:task", self.repository), "input": {"calls": calls, "strict": true}});
+        let mut spec = json!({"plugin": format!("oci://{}:task", self.repository), "input": {"calls": calls, "strict": true}});
         json_patch::merge(&mut spec, &more);
         self.api.apply(&automation(namespace, name, spec))
     }
 
     fn has(&self, namespace: &str, name: &str) -> bool {
-        !self.api.get(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}")).is_null()
+        !self
+            .api
+            .get(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}"))
+            .is_null()
     }
 
     #[track_caller]
     fn says(&self, object: &Value, reason: &str, text: &str) {
         let status = reaches(&self.api, object, reason);
-        assert!(status["conditions"][0]["message"].as_str().unwrap().contains(text), "{status}");
+        assert!(
+            status["conditions"][0]["message"]
+                .as_str()
+                .unwrap()
+                .contains(text),
+            "{status}"
+        );
     }
 
     #[track_caller]
@@ -94,7 +111,10 @@ fn await_go() -> Value {
 
 fn fetch(port: u16, path: &str) -> String {
     use std::io::{Read, Write};
-    let (mut stream, mut reply) = (std::net::TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
+    let (mut stream, mut reply) = (
+        std::net::TcpStream::connect(("127.0.0.1", port)).unwrap(),
+        String::new(),
+    );
     write!(stream, "GET {path} HTTP/1.1\r\nhost: test\r\n\r\n").unwrap();
     stream.read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");

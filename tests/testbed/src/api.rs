@@ -11,19 +11,41 @@ pub struct Api(pub(crate) kube::Client);
 
 /// The path of an object, or of its collection if it has no name.
 pub fn path_of(object: &Value) -> String {
-    let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let (version, kind) = (
+        object["apiVersion"].as_str().unwrap(),
+        object["kind"].as_str().unwrap().to_lowercase(),
+    );
     let part = |key: &str, prefix: &str| {
-        object["metadata"][key].as_str().map(|text| format!("/{prefix}{text}")).unwrap_or_default()
+        object["metadata"][key]
+            .as_str()
+            .map(|text| format!("/{prefix}{text}"))
+            .unwrap_or_default()
     };
     let root = if version.contains('/') { "apis" } else { "api" };
-    let plural = kind.strip_suffix("policy").map_or(format!("{kind}s"), |stem| format!("{stem}policies"));
-    format!("/{root}/{version}{}/{plural}{}", part("namespace", "namespaces/"), part("name", ""))
+    let plural = kind
+        .strip_suffix("policy")
+        .map_or(format!("{kind}s"), |stem| format!("{stem}policies"));
+    format!(
+        "/{root}/{version}{}/{plural}{}",
+        part("namespace", "namespaces/"),
+        part("name", "")
+    )
 }
 
 impl Api {
     /// Gives status 0 if the server cannot be reached.
-    pub fn request(&self, method: &str, path: &str, content_type: &str, body: &Value) -> (u16, Value) {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> (u16, Value) {
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
         let request = http::Request::builder()
             .method(method)
             .uri(path)
@@ -43,7 +65,10 @@ impl Api {
     #[track_caller]
     fn must(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
         let (code, reply) = self.request(method, path, content_type, body);
-        assert!((200..300).contains(&code), "{method} {path}: {code} {reply}");
+        assert!(
+            (200..300).contains(&code),
+            "{method} {path}: {code} {reply}"
+        );
         reply
     }
 
@@ -59,22 +84,36 @@ impl Api {
 
     #[track_caller]
     pub fn list(&self, path: &str) -> Vec<Value> {
-        self.get(path)["items"].as_array().cloned().unwrap_or_default()
+        self.get(path)["items"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
     }
 
     #[track_caller]
     pub fn names(&self, path: &str) -> Vec<String> {
-        self.list(path).iter().map(|object| object["metadata"]["name"].as_str().unwrap().into()).collect()
+        self.list(path)
+            .iter()
+            .map(|object| object["metadata"]["name"].as_str().unwrap().into())
+            .collect()
     }
 
     /// The events of a collection from now on. They end with the watch, or after a long silence.
     pub fn watch(&self, path: &str) -> impl Iterator<Item = Value> + Send + use<> {
         let version = self.get(&format!("{path}?limit=1"))["metadata"]["resourceVersion"].take();
-        let uri = format!("{path}?watch=true&resourceVersion={}", version.as_str().unwrap());
+        let uri = format!(
+            "{path}?watch=true&resourceVersion={}",
+            version.as_str().unwrap()
+        );
         let request = http::Request::get(uri).body(Vec::new()).unwrap();
-        let mut lines = RUNTIME.block_on(self.0.request_stream(request)).unwrap().lines().boxed();
+        let mut lines = RUNTIME
+            .block_on(self.0.request_stream(request))
+            .unwrap()
+            .lines()
+            .boxed();
         std::iter::from_fn(move || {
-            let line = RUNTIME.block_on(async { tokio::time::timeout(crate::PATIENCE, lines.next()).await });
+            let line = RUNTIME
+                .block_on(async { tokio::time::timeout(crate::PATIENCE, lines.next()).await });
             serde_json::from_str(&line.ok()??.ok()?).ok()
         })
     }
@@ -85,15 +124,30 @@ impl Api {
         let (mut object, path) = (object.clone(), path_of(object));
         let status = object.as_object_mut().unwrap().remove("status");
         let query = "?fieldManager=admin&force=true";
-        let mut applied = self.must("PATCH", &format!("{path}{query}"), "application/apply-patch+yaml", &object);
+        let mut applied = self.must(
+            "PATCH",
+            &format!("{path}{query}"),
+            "application/apply-patch+yaml",
+            &object,
+        );
         let Some(status) = status else { return applied };
         applied["status"] = status;
-        self.must("PUT", &format!("{path}/status"), "application/json", &applied)
+        self.must(
+            "PUT",
+            &format!("{path}/status"),
+            "application/json",
+            &applied,
+        )
     }
 
     #[track_caller]
     pub fn patch(&self, path: &str, patch: Value) -> Value {
-        self.must("PATCH", &format!("{path}?fieldManager=admin"), "application/merge-patch+json", &patch)
+        self.must(
+            "PATCH",
+            &format!("{path}?fieldManager=admin"),
+            "application/merge-patch+json",
+            &patch,
+        )
     }
 
     #[track_caller]
@@ -109,7 +163,10 @@ impl Api {
     pub fn grant(&self, namespace: &str, account: &str, roles: &[Value]) -> String {
         let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": namespace});
         for role in roles {
-            role["metadata"]["namespace"].as_str().into_iter().for_each(|namespace| self.namespace(namespace));
+            role["metadata"]["namespace"]
+                .as_str()
+                .into_iter()
+                .for_each(|namespace| self.namespace(namespace));
             self.apply(role);
             let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": role["kind"], "name": role["metadata"]["name"]});
             let kind = format!("{}Binding", role["kind"].as_str().unwrap());
@@ -121,7 +178,8 @@ impl Api {
             let attributes = json!({"namespace": role["metadata"]["namespace"], "verb": rule["verbs"][0], "group": rule["apiGroups"][0], "resource": rule["resources"][0], "name": rule["resourceNames"][0]});
             let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {"user": user, "resourceAttributes": attributes}});
             crate::eventually("RBAC takes effect", || {
-                self.must("POST", &path_of(&review), "application/json", &review)["status"]["allowed"] == true
+                self.must("POST", &path_of(&review), "application/json", &review)["status"]["allowed"]
+                    == true
             });
         }
         user

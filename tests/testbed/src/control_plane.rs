@@ -45,7 +45,9 @@ pub(crate) fn kubeconfig(url: &str, certificate: &str, token: &str) -> String {
 pub(crate) fn client(kubeconfig: &str) -> kube::Client {
     RUNTIME.block_on(async {
         let kubeconfig = kube::config::Kubeconfig::from_yaml(kubeconfig).unwrap();
-        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+            .await
+            .unwrap();
         (config.default_retry, config.proxy_url) = (false, None);
         config.try_into().unwrap()
     })
@@ -54,7 +56,8 @@ pub(crate) fn client(kubeconfig: &str) -> kube::Client {
 impl ControlPlane {
     pub fn start(options: Options) -> Self {
         let (scratch, (certificate, key)) = (Scratch::default(), crate::certificate());
-        let [etcd, peer] = [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
+        let [etcd, peer] =
+            [free_port(), free_port()].map(|port| format!("http://127.0.0.1:{port}"));
         let (port, key) = (free_port(), scratch.write("server.key", key));
         let certificate_file = scratch.write("server.crt", &certificate);
         let store = format!(
@@ -76,9 +79,16 @@ impl ControlPlane {
         let plane = Self {
             api: Api(client(&kubeconfig(&url, &certificate, "admin-token"))),
             kubeconfig: scratch.write("kubeconfig", kubeconfig(&url, &certificate, "user-token")),
-            server_command: server.split_whitespace().chain(options.flags.iter().copied()).map(String::from).collect(),
+            server_command: server
+                .split_whitespace()
+                .chain(options.flags.iter().copied())
+                .map(String::from)
+                .collect(),
             server: Mutex::default(),
-            others: Mutex::new(vec![Daemon::start(Path::new(&scratch.path("log")), store.split_whitespace())]),
+            others: Mutex::new(vec![Daemon::start(
+                Path::new(&scratch.path("log")),
+                store.split_whitespace(),
+            )]),
             url,
             certificate,
             scratch,
@@ -88,14 +98,27 @@ impl ControlPlane {
     }
 
     pub fn start_server(&self) {
-        *self.server.lock().unwrap() = Some(Daemon::start(Path::new(&self.scratch.path("log")), &self.server_command));
+        *self.server.lock().unwrap() = Some(Daemon::start(
+            Path::new(&self.scratch.path("log")),
+            &self.server_command,
+        ));
         eventually("the API server is ready", || {
             let log = self.scratch.read("log");
-            let failure = log.lines().find(|line| line.ends_with(": not found") || line.contains("command failed"));
-            assert_eq!(failure, None, "etcd and kube-apiserver must be on PATH and start; use `make test`");
+            let failure = log
+                .lines()
+                .find(|line| line.ends_with(": not found") || line.contains("command failed"));
+            assert_eq!(
+                failure, None,
+                "etcd and kube-apiserver must be on PATH and start; use `make test`"
+            );
             ["/readyz", "/api/v1/namespaces/default"]
                 .iter()
-                .all(|path| self.api.request("GET", path, "application/json", &Value::Null).0 == 200)
+                .all(|path| {
+                    self.api
+                        .request("GET", path, "application/json", &Value::Null)
+                        .0
+                        == 200
+                })
         });
     }
 
@@ -105,25 +128,34 @@ impl ControlPlane {
 
     /// Starts the real garbage collector. Install CRDs first, or it takes 20 seconds to notice them.
     pub fn collect_garbage(&self) {
-        let config = self.scratch.write("collector", kubeconfig(&self.url, &self.certificate, "admin-token"));
+        let config = self.scratch.write(
+            "collector",
+            kubeconfig(&self.url, &self.certificate, "admin-token"),
+        );
         let command = format!(
             "kube-controller-manager --kubeconfig={config} --controllers=garbagecollector,namespace --leader-elect=false --secure-port=0"
         );
-        self.others
-            .lock()
-            .unwrap()
-            .push(Daemon::start(Path::new(&self.scratch.path("log")), command.split_whitespace()));
+        self.others.lock().unwrap().push(Daemon::start(
+            Path::new(&self.scratch.path("log")),
+            command.split_whitespace(),
+        ));
     }
 
     /// A kubeconfig with another token.
     pub fn kubeconfig_with(&self, token: &str) -> String {
-        self.scratch.write(&format!("kubeconfig-{}", free_port()), kubeconfig(&self.url, &self.certificate, token))
+        self.scratch.write(
+            &format!("kubeconfig-{}", free_port()),
+            kubeconfig(&self.url, &self.certificate, token),
+        )
     }
 
     /// The server's own log of requests, in the order received.
     pub fn audit_events(&self) -> Vec<Value> {
         let log = self.scratch.read("audit.log");
-        let mut events: Vec<Value> = log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let mut events: Vec<Value> = log
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
         events.sort_by_key(|event| event["requestReceivedTimestamp"].to_string());
         events
     }
@@ -131,9 +163,13 @@ impl ControlPlane {
     /// The same as `USER VERB PATH`.
     pub fn audit(&self) -> Vec<String> {
         let line = |event: &Value| {
-            [&event["user"]["username"], &event["verb"], &event["requestURI"]]
-                .map(|part| part.as_str().unwrap())
-                .join(" ")
+            [
+                &event["user"]["username"],
+                &event["verb"],
+                &event["requestURI"],
+            ]
+            .map(|part| part.as_str().unwrap())
+            .join(" ")
         };
         self.audit_events().iter().map(line).collect()
     }

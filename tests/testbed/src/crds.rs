@@ -9,14 +9,23 @@ pub const OLM: &str = "operators.coreos.com";
 pub const SAIL: &str = "sailoperator.io";
 pub const HYPER_CONVERGED: &str = "hco.kubevirt.io";
 /// The groups of the three plugins that install no operator.
-pub const OTHERS: [&str; 4] =
-    ["kvm.cloud.sap", "osac.openshift.io", "cluster.x-k8s.io", "infrastructure.cluster.x-k8s.io"];
+pub const OTHERS: [&str; 4] = [
+    "kvm.cloud.sap",
+    "osac.openshift.io",
+    "cluster.x-k8s.io",
+    "infrastructure.cluster.x-k8s.io",
+];
 
 /// A CRD with a status subresource. `spec` holds the rules for the spec; any other field is accepted.
 pub fn define(api_version: &str, kind: &str, scope: &str, mut spec: Value) -> Value {
-    let ((group, version), plural) = (api_version.split_once('/').unwrap(), format!("{}s", kind.to_lowercase()));
+    let ((group, version), plural) = (
+        api_version.split_once('/').unwrap(),
+        format!("{}s", kind.to_lowercase()),
+    );
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    spec.as_object_mut().unwrap().extend(open.as_object().unwrap().clone());
+    spec.as_object_mut()
+        .unwrap()
+        .extend(open.as_object().unwrap().clone());
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": open}}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -40,25 +49,50 @@ fn own() -> Vec<Value> {
         "properties": {"cores": fixed("integer"), "memoryGiB": fixed("integer")},
     });
     [
-        ("operators.coreos.com/v1", "OperatorGroup", "Namespaced", json!({"default": {}})),
+        (
+            "operators.coreos.com/v1",
+            "OperatorGroup",
+            "Namespaced",
+            json!({"default": {}}),
+        ),
         (
             "operators.coreos.com/v1alpha1",
             "Subscription",
             "Namespaced",
             json!({"required": ["name", "source", "sourceNamespace"]}),
         ),
-        ("operators.coreos.com/v1alpha1", "ClusterServiceVersion", "Namespaced", json!({})),
-        ("operators.coreos.com/v1alpha1", "InstallPlan", "Namespaced", json!({})),
+        (
+            "operators.coreos.com/v1alpha1",
+            "ClusterServiceVersion",
+            "Namespaced",
+            json!({}),
+        ),
+        (
+            "operators.coreos.com/v1alpha1",
+            "InstallPlan",
+            "Namespaced",
+            json!({}),
+        ),
         ("sailoperator.io/v1", "IstioCNI", "Cluster", sail.clone()),
         ("sailoperator.io/v1", "Istio", "Cluster", sail),
-        ("hco.kubevirt.io/v1beta1", "HyperConverged", "Namespaced", json!({})),
+        (
+            "hco.kubevirt.io/v1beta1",
+            "HyperConverged",
+            "Namespaced",
+            json!({}),
+        ),
         (
             "kvm.cloud.sap/v1",
             "Hypervisor",
             "Cluster",
             json!({"properties": {"lifecycleEnabled": on, "evacuateOnReboot": on}}),
         ),
-        ("osac.openshift.io/v1alpha1", "ComputeInstance", "Namespaced", instance),
+        (
+            "osac.openshift.io/v1alpha1",
+            "ComputeInstance",
+            "Namespaced",
+            instance,
+        ),
         (
             "cluster.x-k8s.io/v1beta1",
             "Machine",
@@ -78,20 +112,28 @@ fn own() -> Vec<Value> {
 
 pub fn establish(api: &Api, crd: &Value) {
     let path = crate::path_of(&api.apply(crd));
-    let is_established = |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
+    let is_established =
+        |condition: &Value| condition["type"] == "Established" && condition["status"] == "True";
     eventually("a CRD is established", || {
-        api.get(&path)["status"]["conditions"].as_array().is_some_and(|all| all.iter().any(is_established))
+        api.get(&path)["status"]["conditions"]
+            .as_array()
+            .is_some_and(|all| all.iter().any(is_established))
     });
 }
 
 pub fn install(api: &Api, group: &str) {
     let crds = match std::env::var_os("KUBEHOST_TEST_CRDS") {
-        None => own().into_iter().filter(|crd| crd["spec"]["group"] == group).collect(),
+        None => own()
+            .into_iter()
+            .filter(|crd| crd["spec"]["group"] == group)
+            .collect(),
         Some(folder) => {
             let files = std::fs::read_dir(std::path::Path::new(&folder).join(group))
                 .expect("KUBEHOST_TEST_CRDS has a folder for each group");
             files
-                .flat_map(|file| crate::yaml(&std::fs::read_to_string(file.unwrap().path()).unwrap()))
+                .flat_map(|file| {
+                    crate::yaml(&std::fs::read_to_string(file.unwrap().path()).unwrap())
+                })
                 .collect::<Vec<_>>()
         }
     };

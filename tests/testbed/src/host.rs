@@ -26,7 +26,11 @@ pub struct Shell {
 
 impl Shell {
     pub fn new(program: &str, cache: &str) -> Self {
-        let shell = Self { program: program.into(), environment: BTreeMap::new(), files: Arc::default() };
+        let shell = Self {
+            program: program.into(),
+            environment: BTreeMap::new(),
+            files: Arc::default(),
+        };
         shell
             .env("HOME", &shell.files.path("home"))
             .env("KUBEHOST_CACHE_DIR", cache)
@@ -41,7 +45,10 @@ impl Shell {
 
     /// Another program in the same surroundings.
     pub fn program(&self, program: &str) -> Self {
-        Self { program: program.into(), ..self.clone() }
+        Self {
+            program: program.into(),
+            ..self.clone()
+        }
     }
 
     /// Splits the arguments at white space.
@@ -53,12 +60,24 @@ impl Shell {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let stem = format!(".io/{}", NEXT.fetch_add(1, Ordering::Relaxed));
         let stdin = File::open(self.files.write(&format!("{stem}.in"), input)).unwrap();
-        let output = |end: &str| Stdio::from(File::create(self.files.path(&format!("{stem}.{end}"))).unwrap());
+        let output = |end: &str| {
+            Stdio::from(File::create(self.files.path(&format!("{stem}.{end}"))).unwrap())
+        };
         let mut command = Command::new(&self.program);
-        command.args(arguments).env_clear().envs(&self.environment).current_dir(self.files.path(""));
-        let child = command.stdin(stdin).stdout(output("out")).stderr(output("err")).spawn();
+        command
+            .args(arguments)
+            .env_clear()
+            .envs(&self.environment)
+            .current_dir(self.files.path(""));
+        let child = command
+            .stdin(stdin)
+            .stdout(output("out"))
+            .stderr(output("err"))
+            .spawn();
         Running {
-            child: child.unwrap_or_else(|error| panic!("cannot run {}: {error}; use `make test`", self.program)),
+            child: child.unwrap_or_else(|error| {
+                panic!("cannot run {}: {error}; use `make test`", self.program)
+            }),
             stem,
             files: self.files.clone(),
         }
@@ -95,7 +114,16 @@ impl Running {
     /// A figure of `/proc/PID/status`, such as `VmHWM` for the peak resident size.
     pub fn memory_mib(&self, figure: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        status.split_once(figure).unwrap().1.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        status
+            .split_once(figure)
+            .unwrap()
+            .1
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            / 1024.0
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -106,7 +134,10 @@ impl Running {
     pub fn until_it_says(&mut self, text: &str) {
         eventually(&format!("it says {text:?}"), || {
             let (is_running, said) = (self.is_running(), self.stderr());
-            assert!(is_running || said.contains(text), "it ended without saying {text:?}:\n{said}");
+            assert!(
+                is_running || said.contains(text),
+                "it ended without saying {text:?}:\n{said}"
+            );
             said.contains(text)
         });
     }
@@ -116,12 +147,20 @@ impl Running {
         let began = std::time::Instant::now();
         while self.is_running() {
             // Long enough for a compiler.
-            assert!(began.elapsed() < 5 * crate::PATIENCE, "it does not end:\n{}", self.stderr());
+            assert!(
+                began.elapsed() < 5 * crate::PATIENCE,
+                "it does not end:\n{}",
+                self.stderr()
+            );
             std::thread::sleep(std::time::Duration::from_millis(5));
         }
         let status = self.child.wait().unwrap();
         let code = status.code().unwrap_or_else(|| -status.signal().unwrap());
-        let finished = Finished { code, stdout: self.files.read(&format!("{}.out", self.stem)), stderr: self.stderr() };
+        let finished = Finished {
+            code,
+            stdout: self.files.read(&format!("{}.out", self.stem)),
+            stderr: self.stderr(),
+        };
         assert_ne!(code, 101, "it panicked:\n{}", finished.stderr);
         finished
     }
@@ -148,7 +187,9 @@ impl Finished {
         let all = format!("{}{}", self.stderr, self.stdout);
         let shown = &all[all.ceil_char_boundary(all.len().saturating_sub(3000))..];
         assert_eq!(self.code, code, "{shown}");
-        texts.iter().for_each(|text| assert!(all.contains(text), "{text:?} is not in:\n{shown}"));
+        texts
+            .iter()
+            .for_each(|text| assert!(all.contains(text), "{text:?} is not in:\n{shown}"));
         self
     }
 

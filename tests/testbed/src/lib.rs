@@ -22,7 +22,8 @@ pub use host::{Finished, Running, Shell};
 pub use process::{Daemon, Scratch, free_port};
 pub use registry::registry;
 
-static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 
 /// Generous, so that only a hang fails a test on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);

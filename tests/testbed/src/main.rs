@@ -9,20 +9,34 @@ use std::{
 use testbed::{ControlPlane, Options, crds, stand_ins};
 
 fn main() -> ExitCode {
-    eprintln!("Starting a throw-away kube-apiserver. Its operators are stand-ins, and no Pod ever runs.");
+    eprintln!(
+        "Starting a throw-away kube-apiserver. Its operators are stand-ins, and no Pod ever runs."
+    );
     let plane = ControlPlane::start(Options::default());
     stand_ins::prepare_openshift(&plane.api);
-    crds::OTHERS.iter().for_each(|group| crds::install(&plane.api, group));
+    crds::OTHERS
+        .iter()
+        .for_each(|group| crds::install(&plane.api, group));
     plane.collect_garbage();
     let _stand_ins = stand_ins::start(&plane.api, Duration::from_millis(300), true);
 
     let mut command = std::env::args_os().skip(1);
     let Some(program) = command.next() else {
-        println!("It is up until you press Ctrl-C. In another terminal:\n\n  export KUBECONFIG={}\n", plane.kubeconfig);
+        println!(
+            "It is up until you press Ctrl-C. In another terminal:\n\n  export KUBECONFIG={}\n",
+            plane.kubeconfig
+        );
         loop {
             std::thread::park();
         }
     };
-    let status = Command::new(program).args(command).env("KUBECONFIG", &plane.kubeconfig).status();
-    if status.expect("the command starts").success() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let status = Command::new(program)
+        .args(command)
+        .env("KUBECONFIG", &plane.kubeconfig)
+        .status();
+    if status.expect("the command starts").success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

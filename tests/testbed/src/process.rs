@@ -12,15 +12,39 @@ use std::{
 pub struct Daemon(Child);
 
 impl Daemon {
-    fn shell(script: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, output: impl Fn() -> Stdio) -> Self {
+    fn shell(
+        script: &str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        output: impl Fn() -> Stdio,
+    ) -> Self {
         let mut command = Command::new("sh");
-        command.args(["-c", &format!("trap '' INT TERM HUP; {script}"), "sh"]).args(arguments);
-        Self(command.stdin(Stdio::piped()).stdout(output()).stderr(output()).spawn().unwrap())
+        command
+            .args(["-c", &format!("trap '' INT TERM HUP; {script}"), "sh"])
+            .args(arguments);
+        Self(
+            command
+                .stdin(Stdio::piped())
+                .stdout(output())
+                .stderr(output())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     pub fn start(log: &Path, command: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        let log = || std::fs::File::options().create(true).append(true).open(log).unwrap().into();
-        Self::shell(r#""$@" </dev/null & read _; kill -9 $!; wait"#, command, log)
+        let log = || {
+            std::fs::File::options()
+                .create(true)
+                .append(true)
+                .open(log)
+                .unwrap()
+                .into()
+        };
+        Self::shell(
+            r#""$@" </dev/null & read _; kill -9 $!; wait"#,
+            command,
+            log,
+        )
     }
 }
 
@@ -38,9 +62,16 @@ pub struct Scratch {
 
 impl Default for Scratch {
     fn default() -> Self {
-        let path = tempfile::Builder::new().prefix("kubehost-").tempdir().unwrap().keep();
+        let path = tempfile::Builder::new()
+            .prefix("kubehost-")
+            .tempdir()
+            .unwrap()
+            .keep();
         let script = r#"read _; chmod -R u+w "$1"; rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#;
-        Self { _remover: Daemon::shell(script, [&path], Stdio::null), path }
+        Self {
+            _remover: Daemon::shell(script, [&path], Stdio::null),
+            path,
+        }
     }
 }
 
@@ -64,7 +95,12 @@ impl Scratch {
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     let candidates = std::iter::repeat_with(|| {
-        (12_000 + (std::process::id() * 997 % 20_000 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16
+        (12_000
+            + (std::process::id() * 997 % 20_000 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000)
+            as u16
     });
-    candidates.take(20_000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
+    candidates
+        .take(20_000)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("a free port")
 }

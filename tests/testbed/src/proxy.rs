@@ -69,14 +69,21 @@ fn serve<F: Future<Output = Reply> + Send + 'static>(
     let port = listener.local_addr().unwrap().port();
     let accepting = RUNTIME.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
-            let (service, tls, _) = (service_fn(answer.clone()), tls.clone(), stream.set_nodelay(true));
+            let (service, tls, _) = (
+                service_fn(answer.clone()),
+                tls.clone(),
+                stream.set_nodelay(true),
+            );
             tokio::spawn(async move {
                 match tls {
                     Some(tls) => http1::Builder::new()
                         .serve_connection(TokioIo::new(tls.accept(stream).await.ok()?), service)
                         .await
                         .ok(),
-                    None => http1::Builder::new().serve_connection(TokioIo::new(stream), service).await.ok(),
+                    None => http1::Builder::new()
+                        .serve_connection(TokioIo::new(stream), service)
+                        .await
+                        .ok(),
                 }
             });
         }
@@ -85,9 +92,19 @@ fn serve<F: Future<Output = Reply> + Send + 'static>(
 }
 
 fn whole(code: u16, body: Value) -> Reply {
-    let body = Full::new(Bytes::from(format!("{body}\n"))).map_err(io::Error::other).boxed_unsync();
-    let response = Response::builder().status(code).header("content-type", "application/json");
-    Ok(if code == 429 { response.header("retry-after", "1") } else { response }.body(body).unwrap())
+    let body = Full::new(Bytes::from(format!("{body}\n")))
+        .map_err(io::Error::other)
+        .boxed_unsync();
+    let response = Response::builder()
+        .status(code)
+        .header("content-type", "application/json");
+    Ok(if code == 429 {
+        response.header("retry-after", "1")
+    } else {
+        response
+    }
+    .body(body)
+    .unwrap())
 }
 
 pub struct Proxy {
@@ -99,8 +116,15 @@ pub struct Proxy {
 impl Proxy {
     /// `decide` gets each request as `METHOD PATH?QUERY`.
     pub fn start(plane: &ControlPlane, decide: impl FnMut(&str) -> Fault + Send + 'static) -> Self {
-        let client = control_plane::client(&control_plane::kubeconfig(&plane.url, &plane.certificate, "user-token"));
-        let (requests, decide) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(decide)));
+        let client = control_plane::client(&control_plane::kubeconfig(
+            &plane.url,
+            &plane.certificate,
+            "user-token",
+        ));
+        let (requests, decide) = (
+            Arc::new(Mutex::new(Vec::new())),
+            Arc::new(Mutex::new(decide)),
+        );
         let log = requests.clone();
         let (server, port) = serve(None, move |request| {
             let line = format!("{} {}", request.method(), request.uri());
@@ -110,8 +134,16 @@ impl Proxy {
             let forwarding = tokio::spawn(forward(client.clone(), request, fault));
             async { forwarding.await? }
         });
-        let kubeconfig = control_plane::kubeconfig(&format!("http://127.0.0.1:{port}"), &plane.certificate, "unused");
-        Self { kubeconfig: plane.scratch.write(&format!("proxy-{port}"), kubeconfig), requests, _server: server }
+        let kubeconfig = control_plane::kubeconfig(
+            &format!("http://127.0.0.1:{port}"),
+            &plane.certificate,
+            "unused",
+        );
+        Self {
+            kubeconfig: plane.scratch.write(&format!("proxy-{port}"), kubeconfig),
+            requests,
+            _server: server,
+        }
     }
 
     pub fn requests(&self) -> Vec<String> {
@@ -135,18 +167,28 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
     }
     head.headers.remove("authorization");
     head.headers.remove("host");
-    let (head, body) =
-        client.send(Request::from_parts(head, body.into())).await.map_err(io::Error::other)?.into_parts();
+    let (head, body) = client
+        .send(Request::from_parts(head, body.into()))
+        .await
+        .map_err(io::Error::other)?
+        .into_parts();
     let body = body.map_err(io::Error::other);
     match fault {
         Fault::LoseReply => return Err(io::Error::other("lost")),
         Fault::Stall => tokio::time::sleep(crate::PATIENCE).await,
         Fault::After(action) => tokio::task::block_in_place(action),
         Fault::Cut(after) => {
-            let frames =
-                body.into_data_stream().take_until(tokio::time::sleep(after)).map(|data| data.map(Frame::data));
-            let broken = frames.chain(futures::stream::once(async { Err(io::Error::other("cut")) }));
-            return Ok(Response::from_parts(head, StreamBody::new(broken).boxed_unsync()));
+            let frames = body
+                .into_data_stream()
+                .take_until(tokio::time::sleep(after))
+                .map(|data| data.map(Frame::data));
+            let broken = frames.chain(futures::stream::once(async {
+                Err(io::Error::other("cut"))
+            }));
+            return Ok(Response::from_parts(
+                head,
+                StreamBody::new(broken).boxed_unsync(),
+            ));
         }
         _ => {}
     }
@@ -155,23 +197,40 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
 
 /// A validating webhook, and its `clientConfig`. `judge` gets each object, and gives a denial, an empty text to allow
 /// it, or `None` to fail as a webhook that is not up yet does.
-pub fn webhook(judge: impl Fn(&Value) -> Option<String> + Send + Sync + 'static) -> (Server, Value) {
+pub fn webhook(
+    judge: impl Fn(&Value) -> Option<String> + Send + Sync + 'static,
+) -> (Server, Value) {
     let ((certificate, key), judge) = (crate::certificate(), Arc::new(judge));
     let identity = (
         vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
         PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
     );
     #[allow(deprecated, reason = "ring is the only crypto provider in this build")]
-    let tls = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(identity.0, identity.1).unwrap();
+    let tls = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(identity.0, identity.1)
+        .unwrap();
     let (server, port) = serve(Some(Arc::new(tls).into()), move |request| {
         let judge = judge.clone();
         async move {
-            let review: Value = serde_json::from_slice(&request.collect().await.map_err(io::Error::other)?.to_bytes())?;
-            let denial = judge(&review["request"]["object"]).ok_or_else(|| io::Error::other("not up"))?;
-            let response =
-                json!({"uid": review["request"]["uid"], "allowed": denial.is_empty(), "status": {"message": denial}});
-            whole(200, json!({"apiVersion": review["apiVersion"], "kind": "AdmissionReview", "response": response}))
+            let review: Value = serde_json::from_slice(
+                &request
+                    .collect()
+                    .await
+                    .map_err(io::Error::other)?
+                    .to_bytes(),
+            )?;
+            let denial =
+                judge(&review["request"]["object"]).ok_or_else(|| io::Error::other("not up"))?;
+            let response = json!({"uid": review["request"]["uid"], "allowed": denial.is_empty(), "status": {"message": denial}});
+            whole(
+                200,
+                json!({"apiVersion": review["apiVersion"], "kind": "AdmissionReview", "response": response}),
+            )
         }
     });
-    (server, json!({"url": format!("https://127.0.0.1:{port}/"), "caBundle": STANDARD.encode(certificate)}))
+    (
+        server,
+        json!({"url": format!("https://127.0.0.1:{port}/"), "caBundle": STANDARD.encode(certificate)}),
+    )
 }

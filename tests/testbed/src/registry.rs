@@ -13,7 +13,12 @@ pub fn registry(files: &Scratch, settings: &Value) -> (Daemon, String) {
     config["storage"]["filesystem"] = json!({"rootdirectory": files.path("store")});
     config["http"]["addr"] = address.as_str().into();
     let config = files.write("registry.yaml", config.to_string());
-    let daemon = Daemon::start(Path::new(&files.path("registry.log")), ["docker-registry", "serve", &config]);
-    eventually("the registry listens; use `make test`", || TcpStream::connect(&address).is_ok());
+    let daemon = Daemon::start(
+        Path::new(&files.path("registry.log")),
+        ["docker-registry", "serve", &config],
+    );
+    eventually("the registry listens; use `make test`", || {
+        TcpStream::connect(&address).is_ok()
+    });
     (daemon, address)
 }

@@ -6,7 +6,10 @@ use crate::{Api, ControlPlane, Shell, crds, eventually, path_of};
 
 /// Applies the manifests, and gives the host as their service account.
 pub fn install(plane: &ControlPlane, host: &Shell, flags: &str) -> Shell {
-    let (objects, api) = (crate::yaml(&host.run(&format!("manifests {flags}")).ok().stdout), &plane.api);
+    let (objects, api) = (
+        crate::yaml(&host.run(&format!("manifests {flags}")).ok().stdout),
+        &plane.api,
+    );
     for object in &objects {
         if object["kind"] == "CustomResourceDefinition" {
             crds::establish(api, object)
@@ -14,9 +17,18 @@ pub fn install(plane: &ControlPlane, host: &Shell, flags: &str) -> Shell {
             drop(api.apply(object))
         }
     }
-    let account = objects.iter().find(|object| object["kind"] == "ServiceAccount").unwrap();
-    let request = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
-    let (_, reply) = api.request("POST", &format!("{}/token", path_of(account)), "application/json", &request);
+    let account = objects
+        .iter()
+        .find(|object| object["kind"] == "ServiceAccount")
+        .unwrap();
+    let request =
+        json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
+    let (_, reply) = api.request(
+        "POST",
+        &format!("{}/token", path_of(account)),
+        "application/json",
+        &request,
+    );
     let file = plane.kubeconfig_with(reply["status"]["token"].as_str().unwrap());
     let mut config: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     config["contexts"][0]["context"]["namespace"] = account["metadata"]["namespace"].clone();
@@ -28,13 +40,18 @@ pub fn install(plane: &ControlPlane, host: &Shell, flags: &str) -> Shell {
 pub fn policy(name: &str, spec: Value) -> Value {
     let allow = json!({"kube": [{"verbs": ["*"], "group": "*", "kind": "*", "subresource": "*"}], "secret": [{"verbs": ["*"]}], "fieldManagers": ["*"]});
     let mut all = json!({"namespaceSelector": {}, "sources": ["*"], "serviceAccountNames": ["*"], "allow": allow});
-    all.as_object_mut().unwrap().extend(spec.as_object().unwrap().clone());
+    all.as_object_mut()
+        .unwrap()
+        .extend(spec.as_object().unwrap().clone());
     json!({"apiVersion": "kubehost.dev/v1alpha1", "kind": "AutomationPolicy", "metadata": {"name": name}, "spec": all})
 }
 
 /// Runs as the service account `least`.
 pub fn automation(namespace: &str, name: &str, mut spec: Value) -> Value {
-    spec["serviceAccountName"] = spec.get("serviceAccountName").cloned().unwrap_or("least".into());
+    spec["serviceAccountName"] = spec
+        .get("serviceAccountName")
+        .cloned()
+        .unwrap_or("least".into());
     json!({"apiVersion": "kubehost.dev/v1alpha1", "kind": "Automation", "metadata": {"name": name, "namespace": namespace}, "spec": spec})
 }
 
@@ -57,7 +74,8 @@ pub fn reaches(api: &Api, object: &Value, reason: &str) -> Value {
             "{} never reached {reason}: {status}",
             object["metadata"]["name"]
         );
-        status["observedGeneration"] == now["metadata"]["generation"] && status["conditions"][0]["reason"] == reason
+        status["observedGeneration"] == now["metadata"]["generation"]
+            && status["conditions"][0]["reason"] == reason
     });
     status
 }

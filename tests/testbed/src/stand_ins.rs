@@ -59,7 +59,13 @@ pub fn complete(mut object: Value) -> Value {
 /// Each stand-in takes one step every `pace`. Without `olm`, a test plays that part itself.
 pub fn start(api: &Api, pace: Duration, olm: bool) -> StandIns {
     let stop = Arc::new(AtomicBool::new(false));
-    let (mut world, stopped) = (World { api: api.clone(), installed: HashSet::new() }, stop.clone());
+    let (mut world, stopped) = (
+        World {
+            api: api.clone(),
+            installed: HashSet::new(),
+        },
+        stop.clone(),
+    );
     let thread = std::thread::spawn(move || {
         while !stopped.load(Ordering::Relaxed) {
             std::thread::sleep(pace);
@@ -71,11 +77,17 @@ pub fn start(api: &Api, pace: Duration, olm: bool) -> StandIns {
                 ("sailoperator.io/v1", "istios", "Ready"),
                 ("hco.kubevirt.io/v1beta1", "hyperconvergeds", "Available"),
             ] {
-                world.all(api_version, plural).iter().for_each(|resource| world.operate(resource, condition));
+                world
+                    .all(api_version, plural)
+                    .iter()
+                    .for_each(|resource| world.operate(resource, condition));
             }
         }
     });
-    StandIns { stop, thread: Some(thread) }
+    StandIns {
+        stop,
+        thread: Some(thread),
+    }
 }
 
 struct World {
@@ -86,14 +98,20 @@ struct World {
 /// A stand-in ignores failures, as its next step will see what is missing.
 impl World {
     fn read(&self, path: &str) -> Value {
-        Some(self.api.request("GET", path, "application/json", &Value::Null))
-            .filter(|(code, _)| *code == 200)
-            .unwrap_or_default()
-            .1
+        Some(
+            self.api
+                .request("GET", path, "application/json", &Value::Null),
+        )
+        .filter(|(code, _)| *code == 200)
+        .unwrap_or_default()
+        .1
     }
 
     fn all(&self, api_version: &str, plural: &str) -> Vec<Value> {
-        self.read(&format!("/apis/{api_version}/{plural}"))["items"].as_array().cloned().unwrap_or_default()
+        self.read(&format!("/apis/{api_version}/{plural}"))["items"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn set_status(&self, object: &Value, status: Value) {
@@ -103,26 +121,42 @@ impl World {
             status
         };
         let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
-        self.api.request("PATCH", &format!("{}/status", path_of(object)), "application/merge-patch+json", &patch);
+        self.api.request(
+            "PATCH",
+            &format!("{}/status", path_of(object)),
+            "application/merge-patch+json",
+            &patch,
+        );
     }
 
     fn operate(&self, resource: &Value, kind: &str) {
         let (generation, status) = (&resource["metadata"]["generation"], &resource["status"]);
-        let (value, reason) =
-            match (status["observedGeneration"] == *generation, status["conditions"][0]["status"] == "True") {
-                (true, true) => return,
-                (true, false) => ("True", "Healthy"),
-                (false, _) => ("False", "Starting"),
-            };
+        let (value, reason) = match (
+            status["observedGeneration"] == *generation,
+            status["conditions"][0]["status"] == "True",
+        ) {
+            (true, true) => return,
+            (true, false) => ("True", "Healthy"),
+            (false, _) => ("False", "Starting"),
+        };
         let condition = json!({"type": kind, "status": value, "reason": reason, "message": "set by a stand-in", "lastTransitionTime": TIME});
-        self.set_status(resource, json!({"observedGeneration": generation, "conditions": [condition]}));
+        self.set_status(
+            resource,
+            json!({"observedGeneration": generation, "conditions": [condition]}),
+        );
     }
 
     fn olm(&mut self, subscription: &Value) {
-        let (namespace, spec, status) =
-            (&subscription["metadata"]["namespace"], &subscription["spec"], &subscription["status"]);
+        let (namespace, spec, status) = (
+            &subscription["metadata"]["namespace"],
+            &subscription["spec"],
+            &subscription["status"],
+        );
         if self
-            .all("operators.coreos.com/v1", &format!("namespaces/{}/operatorgroups", namespace.as_str().unwrap()))
+            .all(
+                "operators.coreos.com/v1",
+                &format!("namespaces/{}/operatorgroups", namespace.as_str().unwrap()),
+            )
             .len()
             != 1
         {
@@ -130,34 +164,51 @@ impl World {
         }
         let (prefix, group) = match spec["name"].as_str().unwrap() {
             "servicemeshoperator3" => ("servicemeshoperator3", crds::SAIL),
-            "kubevirt-hyperconverged" => ("kubevirt-hyperconverged-operator", crds::HYPER_CONVERGED),
+            "kubevirt-hyperconverged" => {
+                ("kubevirt-hyperconverged-operator", crds::HYPER_CONVERGED)
+            }
             package => {
-                let message = format!("constraints not satisfiable: no operators found in package {package}");
+                let message =
+                    format!("constraints not satisfiable: no operators found in package {package}");
                 let condition = json!({"type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable", "message": message});
                 return self.set_status(subscription, json!({"conditions": [condition]}));
             }
         };
-        let name = spec["startingCSV"]
-            .as_str()
-            .map_or(format!("{prefix}.v{}.0.0", if spec["channel"] == "stable" { 1 } else { 2 }), String::from);
+        let name = spec["startingCSV"].as_str().map_or(
+            format!(
+                "{prefix}.v{}.0.0",
+                if spec["channel"] == "stable" { 1 } else { 2 }
+            ),
+            String::from,
+        );
         let object = |kind: &str, name: &str, spec: Value| {
             complete(
                 json!({"apiVersion": OLM, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}),
             )
         };
         let create = |object: &Value| {
-            self.api.request("POST", path_of(object).rsplit_once('/').unwrap().0, "application/json", object)
+            self.api.request(
+                "POST",
+                path_of(object).rsplit_once('/').unwrap().0,
+                "application/json",
+                object,
+            )
         };
         let approval = spec["installPlanApproval"].as_str().unwrap_or("Automatic");
-        let plan_spec =
-            json!({"approval": approval, "approved": approval == "Automatic", "clusterServiceVersionNames": [name]});
+        let plan_spec = json!({"approval": approval, "approved": approval == "Automatic", "clusterServiceVersionNames": [name]});
         let (new_plan, new_csv) = (
             object("InstallPlan", &format!("install-{name}"), plan_spec),
             object("ClusterServiceVersion", &name, json!({})),
         );
-        let (plan, csv) = (self.read(&path_of(&new_plan)), self.read(&path_of(&new_csv)));
+        let (plan, csv) = (
+            self.read(&path_of(&new_plan)),
+            self.read(&path_of(&new_csv)),
+        );
         let phase = |phase: &str, reason: &str| {
-            self.set_status(&csv, json!({"phase": phase, "reason": reason, "message": "set by a stand-in"}))
+            self.set_status(
+                &csv,
+                json!({"phase": phase, "reason": reason, "message": "set by a stand-in"}),
+            )
         };
         match csv["status"]["phase"].as_str() {
             _ if plan.is_null() => drop(create(&new_plan)),

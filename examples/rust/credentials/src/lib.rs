@@ -13,12 +13,19 @@ struct Credentials {
     pull_secret: String,
 }
 
-fn run(Credentials { target, pull_secret }: Credentials) -> Result<Value> {
+fn run(
+    Credentials {
+        target,
+        pull_secret,
+    }: Credentials,
+) -> Result<Value> {
     let source = secret::named(&pull_secret);
     let docker = Secret::from_key(&source, DOCKER_KEY)?
         .ok_or_else(|| Error::invalid_input(format!("{source} has no {DOCKER_KEY}")))?;
     secret::apply(
-        &source.within(&target).object(json!({"type": "kubernetes.io/dockerconfigjson"})),
+        &source
+            .within(&target)
+            .object(json!({"type": "kubernetes.io/dockerconfigjson"})),
         &[(DOCKER_KEY, &docker)],
     )?;
 

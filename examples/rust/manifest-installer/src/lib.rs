@@ -20,20 +20,31 @@ fn documents(name: &str, yaml: &str) -> Result<Vec<Value>> {
     // The parser's own budget ends at 1,024 documents. The host's limits bound the plugin anyway.
     let options = serde_saphyr::options! { budget: None, legacy_octal_numbers: true };
     let documents = serde_saphyr::from_str_multiple_with_options::<Value, Vec<_>>(yaml, options);
-    let documents = documents.map_err(|error| Error::invalid_input(format!("{name}: {}", error.without_snippet())))?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+    let documents = documents
+        .map_err(|error| Error::invalid_input(format!("{name}: {}", error.without_snippet())))?;
+    Ok(documents
+        .into_iter()
+        .filter(|document| !document.is_null())
+        .collect())
 }
 
 fn run(input: Installation) -> Result<Value> {
-    let (manifests, resources) = (documents("manifests", &input.manifests)?, documents("resources", &input.resources)?);
+    let (manifests, resources) = (
+        documents("manifests", &input.manifests)?,
+        documents("resources", &input.resources)?,
+    );
     let applied = step("Apply the manifests", || kube::apply_all(&manifests))?;
     step("Wait for the workloads", || {
-        let mut workloads = applied.iter().filter(|object| object.api_version == "apps/v1");
+        let mut workloads = applied
+            .iter()
+            .filter(|object| object.api_version == "apps/v1");
         workloads.try_for_each(|workload| wait::up_to(input.timeout).ready(workload).map(drop))
     })?;
     // The host tries again for as long as a kind is not served or its webhook does not answer.
     step("Create the resources", || {
-        resources.iter().try_for_each(|resource| kube::apply_within(resource, input.timeout).map(drop))
+        resources
+            .iter()
+            .try_for_each(|resource| kube::apply_within(resource, input.timeout).map(drop))
     })?;
     Ok(json!({"applied": manifests.len() + resources.len()}))
 }

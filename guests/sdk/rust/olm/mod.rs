@@ -7,20 +7,37 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::{Map, Value, json};
 
-use crate::{Error, Input, Kind, NAMESPACE, Ref, Result, context, kube, manifest::Rule, merge, report, wait};
+use crate::{
+    Error, Input, Kind, NAMESPACE, Ref, Result, context, kube, manifest::Rule, merge, report, wait,
+};
 
-const SUBSCRIPTION: Kind = Kind::new("operators.coreos.com/v1alpha1", "Subscription", "subscriptions");
-const CSV: Kind = Kind::new("operators.coreos.com/v1alpha1", "ClusterServiceVersion", "clusterserviceversions");
-const INSTALL_PLAN: Kind = Kind::new("operators.coreos.com/v1alpha1", "InstallPlan", "installplans");
+const SUBSCRIPTION: Kind = Kind::new(
+    "operators.coreos.com/v1alpha1",
+    "Subscription",
+    "subscriptions",
+);
+const CSV: Kind = Kind::new(
+    "operators.coreos.com/v1alpha1",
+    "ClusterServiceVersion",
+    "clusterserviceversions",
+);
+const INSTALL_PLAN: Kind = Kind::new(
+    "operators.coreos.com/v1alpha1",
+    "InstallPlan",
+    "installplans",
+);
 /// The kind of an OperatorGroup, for a plugin that creates one and so needs a rule to `apply` it.
-pub const OPERATOR_GROUP: Kind = Kind::new("operators.coreos.com/v1", "OperatorGroup", "operatorgroups");
+pub const OPERATOR_GROUP: Kind =
+    Kind::new("operators.coreos.com/v1", "OperatorGroup", "operatorgroups");
 
 /// The rules that [`Operator`] needs in its namespace, which may be a template.
 pub const fn rules(namespace: &'static [&'static str]) -> [Rule; 5] {
     [
         NAMESPACE.allow(&["get"]).named(namespace),
         OPERATOR_GROUP.allow(&["list"]).within(namespace),
-        SUBSCRIPTION.allow(&["list", "apply", "patch"]).within(namespace),
+        SUBSCRIPTION
+            .allow(&["list", "apply", "patch"])
+            .within(namespace),
         CSV.allow(&["watch", "delete"]).within(namespace),
         INSTALL_PLAN.allow(&["watch", "patch"]).within(namespace),
     ]
@@ -79,8 +96,16 @@ impl Choices {
 
     /// Applies a Namespace. One that exists keeps its labels and annotations.
     pub fn ensure_namespace(&self, name: &str) -> Result<()> {
-        let labels = self.namespace_labels.as_ref().filter(|labels| !labels.is_empty());
-        kube::apply(&NAMESPACE.named(name).object(json!({"metadata": {"labels": labels}}))).map(drop)
+        let labels = self
+            .namespace_labels
+            .as_ref()
+            .filter(|labels| !labels.is_empty());
+        kube::apply(
+            &NAMESPACE
+                .named(name)
+                .object(json!({"metadata": {"labels": labels}})),
+        )
+        .map(drop)
     }
 
     /// The fields of a Subscription's spec that the user gave.
@@ -116,8 +141,10 @@ impl<'a> Operator<'a> {
     /// `package` and `namespace` count unless `choices` names others. Without [`Operator::group`], the namespace must
     /// exist and have an OperatorGroup for all namespaces.
     pub fn new(package: &'a str, namespace: &'a str, choices: &'a Choices) -> Self {
-        let (chosen, namespace) =
-            (given(&choices.package).unwrap_or(package), given(&choices.operator_namespace).unwrap_or(namespace));
+        let (chosen, namespace) = (
+            given(&choices.package).unwrap_or(package),
+            given(&choices.operator_namespace).unwrap_or(namespace),
+        );
         Self {
             choices,
             package: chosen,
@@ -131,7 +158,10 @@ impl<'a> Operator<'a> {
 
     /// The name of a new Subscription, in place of the package's.
     pub fn subscription(self, subscription: &'a str) -> Self {
-        Self { subscription, ..self }
+        Self {
+            subscription,
+            ..self
+        }
     }
 
     /// What messages call the CSV, in place of the package's name. The CSV is never found by it.
@@ -141,7 +171,11 @@ impl<'a> Operator<'a> {
 
     /// Ensures the namespace, and an OperatorGroup with these targets. No targets means all namespaces.
     pub fn group(self, name: &'a str, targets: Vec<String>) -> Self {
-        Self { group: Some(name), targets, ..self }
+        Self {
+            group: Some(name),
+            targets,
+            ..self
+        }
     }
 
     /// Where the operator runs.
@@ -151,25 +185,30 @@ impl<'a> Operator<'a> {
 
     /// Subscribes, or reuses a Subscription to the package, and waits until its CSV has succeeded.
     pub fn install(&self) -> Result<()> {
-        let (subscription, status_before) = report::step(format!("Subscribe to {}", self.package), || {
-            let has_olm = kube::serves(SUBSCRIPTION)?;
-            if !has_olm {
-                let problem = "this cluster does not have the Operator Lifecycle Manager: it serves no Subscriptions";
-                if !context::dry_run() {
-                    return Err(Error::failed(problem));
+        let (subscription, status_before) = report::step(
+            format!("Subscribe to {}", self.package),
+            || {
+                let has_olm = kube::serves(SUBSCRIPTION)?;
+                if !has_olm {
+                    let problem = "this cluster does not have the Operator Lifecycle Manager: it serves no Subscriptions";
+                    if !context::dry_run() {
+                        return Err(Error::failed(problem));
+                    }
+                    report::warn(format!("{problem}, so a real run would stop here"));
                 }
-                report::warn(format!("{problem}, so a real run would stop here"));
-            }
-            if self.group.is_some() {
-                self.choices.ensure_namespace(self.namespace)?;
-            }
-            if has_olm || self.group.is_some() {
-                self.ensure_group()?;
-            }
-            self.subscribe()
-        })?;
-        report::step("Wait for the operator", || self.await_csv(&subscription, status_before))
-            .map_err(|error| error.context(format!("waiting for {} CSV", self.csv_prefix)))
+                if self.group.is_some() {
+                    self.choices.ensure_namespace(self.namespace)?;
+                }
+                if has_olm || self.group.is_some() {
+                    self.ensure_group()?;
+                }
+                self.subscribe()
+            },
+        )?;
+        report::step("Wait for the operator", || {
+            self.await_csv(&subscription, status_before)
+        })
+        .map_err(|error| error.context(format!("waiting for {} CSV", self.csv_prefix)))
     }
 
     fn own_subscription(&self) -> Ref {
@@ -179,10 +218,15 @@ impl<'a> Operator<'a> {
     /// Gives the Subscription and, if this changed the spec of one that existed, its status from before.
     fn subscribe(&self) -> Result<(Ref, Option<Value>)> {
         let all: Vec<Value> = kube::list(SUBSCRIPTION.all().within(self.namespace))?;
-        let to_package = all.iter().filter(|subscription| subscription["spec"]["name"] == self.package);
-        let namesake = all.iter().find(|subscription| subscription["metadata"]["name"] == self.subscription);
-        let existing =
-            to_package.min_by_key(|subscription| subscription["status"]["installedCSV"].is_null()).or(namesake);
+        let to_package = all
+            .iter()
+            .filter(|subscription| subscription["spec"]["name"] == self.package);
+        let namesake = all
+            .iter()
+            .find(|subscription| subscription["metadata"]["name"] == self.subscription);
+        let existing = to_package
+            .min_by_key(|subscription| subscription["status"]["installedCSV"].is_null())
+            .or(namesake);
         let written = match existing {
             Some(theirs) if !kube::owns(theirs)? => self.reuse(theirs)?,
             _ => {
@@ -194,21 +238,34 @@ impl<'a> Operator<'a> {
                     "installPlanApproval": "Automatic",
                 });
                 merge(&mut spec, &self.choices.spec());
-                kube::apply(&existing.map_or_else(|| self.own_subscription(), Ref::from).object(json!({"spec": spec})))?
+                kube::apply(
+                    &existing
+                        .map_or_else(|| self.own_subscription(), Ref::from)
+                        .object(json!({"spec": spec})),
+                )?
             }
         };
         let changed = existing.filter(|before| before["spec"] != written["spec"]);
-        Ok((Ref::from(&written), changed.map(|before| before["status"].clone())))
+        Ok((
+            Ref::from(&written),
+            changed.map(|before| before["status"].clone()),
+        ))
     }
 
     /// A patch, since an apply would make those fields ours, and a later run without them would remove them.
     fn reuse(&self, theirs: &Value) -> Result<Value> {
         let (target, package) = (Ref::from(theirs), text(&theirs["spec"]["name"]));
         if package != self.package {
-            return Err(Error::failed(format!("{target} exists, but subscribes to {package}, not {}", self.package)));
+            return Err(Error::failed(format!(
+                "{target} exists, but subscribes to {package}, not {}",
+                self.package
+            )));
         }
         report::info(format!("reusing {target}"));
-        if theirs["metadata"]["labels"].get("applyset.kubernetes.io/part-of").is_some() {
+        if theirs["metadata"]["labels"]
+            .get("applyset.kubernetes.io/part-of")
+            .is_some()
+        {
             // Changes nothing, but tells the release that made it that this one depends on it.
             kube::apply(&target.object(json!({"spec": {"name": package}})))?;
         }

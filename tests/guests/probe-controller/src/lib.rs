@@ -22,7 +22,10 @@ impl exports::kubehost::plugin::reconciler::Guest for Probe {
     }
 
     fn reconcile(_: String, key: String) -> Result<String, Error> {
-        let name = serde_json::from_str::<Value>(&key).unwrap()["name"].as_str().unwrap().to_owned();
+        let name = serde_json::from_str::<Value>(&key).unwrap()["name"]
+            .as_str()
+            .unwrap()
+            .to_owned();
         report::log(report::Level::Info, &format!("begin {name}"));
         match name.as_str() {
             "fail" => {
@@ -39,17 +42,35 @@ impl exports::kubehost::plugin::reconciler::Guest for Probe {
             },
             _ => {}
         }
-        let target =
-            ObjectRef { api_version: "v1".into(), kind: "ConfigMap".into(), namespace: None, name: name.clone() };
-        let read = || {
-            kube::get(&target, "").map(|object| serde_json::from_str::<Value>(&object.unwrap()).unwrap()["data"].take())
+        let target = ObjectRef {
+            api_version: "v1".into(),
+            kind: "ConfigMap".into(),
+            namespace: None,
+            name: name.clone(),
         };
-        let number = |data: &Value, key: &str| data[key].as_str().map_or(0, |text| text.parse::<u32>().unwrap());
+        let read = || {
+            kube::get(&target, "").map(|object| {
+                serde_json::from_str::<Value>(&object.unwrap()).unwrap()["data"].take()
+            })
+        };
+        let number = |data: &Value, key: &str| {
+            data[key]
+                .as_str()
+                .map_or(0, |text| text.parse::<u32>().unwrap())
+        };
         let data = read()?;
         if number(&data, "count") < number(&data, "target") {
             let next = number(&data, "count") + 1;
-            kube::patch(&target, &json!({"data": {"count": next.to_string()}}).to_string(), "")?;
-            assert_eq!(number(&read()?, "count"), next, "a read went back before a write");
+            kube::patch(
+                &target,
+                &json!({"data": {"count": next.to_string()}}).to_string(),
+                "",
+            )?;
+            assert_eq!(
+                number(&read()?, "count"),
+                next,
+                "a read went back before a write"
+            );
             // The event of that write arrives while this key is still running.
             std::thread::sleep(std::time::Duration::from_millis(20));
         }

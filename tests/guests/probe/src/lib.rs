@@ -61,7 +61,11 @@ fn outcome(outcome: Outcome) -> Value {
 }
 
 fn recurse(depth: u64) -> u64 {
-    if black_box(depth) == u64::MAX { 0 } else { black_box(recurse(depth + 1)) ^ depth }
+    if black_box(depth) == u64::MAX {
+        0
+    } else {
+        black_box(recurse(depth + 1)) ^ depth
+    }
 }
 
 impl Probe {
@@ -88,20 +92,32 @@ impl Probe {
                 .map(|(key, index)| (key.clone(), &self.values[number(index)]))
                 .collect::<Vec<_>>()
         };
-        let written =
-            |written: secret::Written| json!({"created": written.created, "metadata": parse(written.metadata)});
+        let written = |written: secret::Written| json!({"created": written.created, "metadata": parse(written.metadata)});
         Ok(match name.as_str() {
             "kube.get" => kube::get(&target(), &b)?.map(parse).into(),
             "kube.list" => {
-                let page = kube::list(&target().api_version, &target().kind, target().namespace.as_deref(), &b)?;
+                let page = kube::list(
+                    &target().api_version,
+                    &target().kind,
+                    target().namespace.as_deref(),
+                    &b,
+                )?;
                 json!({"items": page.items.into_iter().map(parse).collect::<Value>(), "next": page.next})
             }
             "kube.create" => parse(kube::create(&a, &b)?),
             "kube.apply" => parse(kube::apply(&a, &b)?),
-            "kube.apply-all" => kube::apply_all(&first.as_array().unwrap().iter().map(text).collect::<Vec<_>>(), &b)?
-                .into_iter()
-                .map(parse)
-                .collect(),
+            "kube.apply-all" => kube::apply_all(
+                &first
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(text)
+                    .collect::<Vec<_>>(),
+                &b,
+            )?
+            .into_iter()
+            .map(parse)
+            .collect(),
             "kube.patch" => parse(kube::patch(&target(), &b, &c)?),
             "kube.delete" => kube::delete(&target(), &b)?.into(),
             "kube.owns" => kube::owns(&target(), &b)?.into(),
@@ -114,13 +130,16 @@ impl Probe {
             "wait.gone" => outcome(wait::gone(&target(), &b)?),
             "wait.[static]watch.open" => json!(self.watches.push(wait::Watch::open(&a, &b)?)),
             "wait.[method]watch.next" => match self.watches[number(first)].next(&b)? {
-                wait::Update::Changes(changes) => {
-                    changes.into_iter().map(|change| json!([change.name, change.object.is_some()])).collect()
-                }
+                wait::Update::Changes(changes) => changes
+                    .into_iter()
+                    .map(|change| json!([change.name, change.object.is_some()]))
+                    .collect(),
                 wait::Update::Assumed => "assumed".into(),
             },
             "secret.from-input" => self.keep(secret::from_input(&a, "")?),
-            "secret.from-key" => secret::from_key(namespace, &b, &c, "")?.map(|value| self.keep(value)).into(),
+            "secret.from-key" => secret::from_key(namespace, &b, &c, "")?
+                .map(|value| self.keep(value))
+                .into(),
             "secret.generate" => self.keep(secret::generate(&a)?),
             "secret.from-bytes" => self.keep(secret::from_bytes(a.as_bytes(), "")?),
             "secret.create" => written(secret::create(&a, &data(), "")?),
@@ -128,7 +147,10 @@ impl Probe {
             "secret.metadata" => secret::metadata(namespace, &b, "")?.map(parse).into(),
             "secret.wait" => outcome(secret::wait(namespace, &b, &c)?),
             "secret.delete" => secret::delete(namespace, &b, "")?.into(),
-            "secret.reveal" => secret::reveal(&self.values[number(first)], "")?.leak().to_vec().into(),
+            "secret.reveal" => secret::reveal(&self.values[number(first)], "")?
+                .leak()
+                .to_vec()
+                .into(),
             "report.begin-step" => json!(report::begin_step(&a)),
             "report.log" => json!(report::log(report::Level::Info, &a)),
             "report.file" => json!(report::file(&a, b.as_bytes())?),
@@ -162,16 +184,28 @@ fn misbehave(name: &str, text: &str, number: usize) -> Result<Value, Error> {
         "flood-stdout" => forever(&|| print!("{}", "x".repeat(1000))),
         "leak-handles" => forever(&|| std::mem::forget(secret::generate(""))),
         "recurse" => recurse(0).into(),
-        "sleep" => json!(std::thread::sleep(std::time::Duration::from_millis(number as u64))),
+        "sleep" => json!(std::thread::sleep(std::time::Duration::from_millis(
+            number as u64
+        ))),
         "send-bytes" => kube::apply(&" ".repeat(number), "")?.into(),
         "output-bytes" => "x".repeat(number).into(),
         "ambient" => {
             let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0);
-            json!([std::time::UNIX_EPOCH.elapsed().unwrap().as_micros().to_string(), random.to_string()])
+            json!([
+                std::time::UNIX_EPOCH
+                    .elapsed()
+                    .unwrap()
+                    .as_micros()
+                    .to_string(),
+                random.to_string()
+            ])
         }
         "read-file" => std::fs::read_to_string(text).ok().into(),
         "write-file" => std::fs::write(text, "x").is_ok().into(),
-        "environment" => std::env::vars().map(|(name, _)| name).chain(std::env::args()).collect(),
+        "environment" => std::env::vars()
+            .map(|(name, _)| name)
+            .chain(std::env::args())
+            .collect(),
         "connect" => std::net::TcpStream::connect(text).is_ok().into(),
         // The needle comes reversed and is never turned round, so that it cannot find itself.
         "search-memory" => {
@@ -179,7 +213,12 @@ fn misbehave(name: &str, text: &str, number: usize) -> Result<Value, Error> {
             // SAFETY: every address below the memory's size can be read in WebAssembly.
             let byte = |address: usize| unsafe { (address as *const u8).read_volatile() };
             (needle.len() + 1..end)
-                .any(|last| needle.iter().enumerate().all(|(back, wanted)| byte(last - back) == *wanted))
+                .any(|last| {
+                    needle
+                        .iter()
+                        .enumerate()
+                        .all(|(back, wanted)| byte(last - back) == *wanted)
+                })
                 .into()
         }
         other => panic!("no call {other}"),

@@ -14,7 +14,7 @@ done
 kubectl -n blue create rolebinding automation --role kubehost:blue:web-1 --serviceaccount blue:automation
 kubectl apply -f examples/tenants
 
-# No Pod runs here, so the server runs beside the control plane, as the Deployment's service account.
+# No container really runs here, so the server runs beside the control plane, as the Deployment's service account.
 cp "$KUBECONFIG" "$scratch/server"
 kubectl --kubeconfig "$scratch/server" config set-credentials test --token "$(kubectl -n kubehost-system create token kubehost)"
 kubectl --kubeconfig "$scratch/server" config set-context --current --namespace kubehost-system

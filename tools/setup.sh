@@ -45,7 +45,7 @@ for group in "$@"; do
         [ -d "$(rustc --target wasm32-wasip2 --print target-libdir)" ] || rustup target add wasm32-wasip2
         ;;
     cluster)
-        have etcd kube-apiserver kube-controller-manager kubectl ||
+        have etcd kube-apiserver kube-controller-manager kube-scheduler kubectl ||
             from_conda kube kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd=3.4.16
         ;;
     registry)

@@ -34,7 +34,9 @@ fn guarded_patch(stored: &Value, wanted: &Value) -> Option<Patch<Value>> {
 }
 
 async fn reconcile(node: Arc<DynamicObject>, context: Arc<Context>) -> kube::Result<Action> {
-    let (name, mut node, api) = (node.name_any(), json!(*node), &context.api);
+    let name = node.name_any();
+    let mut node = json!(*node);
+    let api = &context.api;
     (node["apiVersion"], node["kind"]) = ("v1".into(), "Node".into());
     let mut hypervisor = match context
         .hypervisors
@@ -80,7 +82,8 @@ async fn main() {
     let [node, kind] = [("", "Node"), ("kvm.cloud.sap", "Hypervisor")]
         .map(|(group, kind)| ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", kind)));
     let follow = |kind: &ApiResource, labels: &str| {
-        let (writer, key_kind) = (Writer::new(kind.clone()), node.clone());
+        let writer = Writer::new(kind.clone());
+        let key_kind = node.clone();
         let store = writer.as_reader();
         let keys = watcher(
             Api::<DynamicObject>::all_with(client.clone(), kind),
@@ -95,10 +98,8 @@ async fn main() {
         });
         (store, keys)
     };
-    let ((nodes, node_keys), (hypervisors, hypervisor_keys)) = (
-        follow(&node, "nova.openstack.cloud.sap/virt-driver"),
-        follow(&kind, ""),
-    );
+    let (nodes, node_keys) = follow(&node, "nova.openstack.cloud.sap/virt-driver");
+    let (hypervisors, hypervisor_keys) = follow(&kind, "");
     let context = Arc::new(Context {
         api: Api::all_with(client.clone(), &kind),
         kind,
@@ -111,10 +112,8 @@ async fn main() {
         };
         work.boxed()
     };
-    let (keys, config) = (
-        stream::select(node_keys, hypervisor_keys),
-        Config::default().concurrency(16),
-    );
+    let keys = stream::select(node_keys, hypervisor_keys);
+    let config = Config::default().concurrency(16);
     let results = applier(
         when_listed,
         |_, _, _| Action::requeue(Duration::from_millis(20)),

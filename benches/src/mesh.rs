@@ -21,7 +21,8 @@ const CSV: &str = "servicemeshoperator3.v1.0.0";
 
 /// A stand-in that gives each new object its final status, as soon as a watch shows it.
 fn answer_at_once(api: &Api, collection: &str, status: fn(&Api, &Value) -> Value) {
-    let (api, events) = (api.clone(), api.watch(collection));
+    let api = api.clone();
+    let events = api.watch(collection);
     std::thread::spawn(move || {
         for object in events
             .filter(|event| event["type"] == "ADDED")

@@ -20,7 +20,8 @@ pub fn grow_to(api: &Api, count: usize) {
     crds::install(api, "kvm.cloud.sap");
     let present = api.names("/api/v1/nodes").len();
     in_parallel(count - present, |index| {
-        let (index, name) = (present + index, format!("node-{}", present + index));
+        let index = present + index;
+        let name = format!("node-{}", present + index);
         let labels = json!({"nova.openstack.cloud.sap/virt-driver": "", "kubernetes.io/hostname": name, "topology.kubernetes.io/zone": "a"});
         let metadata = json!({"name": name, "labels": labels, "annotations": {"nova.openstack.cloud.sap/aggregates": "a, b"}});
         let address = json!({"type": "InternalIP", "address": format!("10.0.{}.{}", index / 256, index % 256)});
@@ -35,7 +36,8 @@ pub fn grow_to(api: &Api, count: usize) {
 
 /// Measures a controller from its start until that many new Hypervisors have their address.
 pub fn converge(rig: &Rig, count: usize, start: impl FnOnce() -> Running) -> (Sample, Running) {
-    let (events, mut names) = (rig.plane.api.watch(HYPERVISORS), HashSet::new());
+    let events = rig.plane.api.watch(HYPERVISORS);
+    let mut names = HashSet::new();
     let mut converged = events.filter(|event| event["object"]["status"]["internalIp"].is_string());
     rig.time_until(start, |running| {
         let is_last = |event: Value| {
@@ -46,12 +48,11 @@ pub fn converge(rig: &Rig, count: usize, start: impl FnOnce() -> Running) -> (Sa
 }
 
 pub fn sync(rig: &Rig, table: &mut Table) {
-    let (api, kopf) = (
-        &rig.plane.api,
-        rig.shell
-            .files
-            .write("sync.py", include_str!("../peers/kopf_sync.py")),
-    );
+    let api = &rig.plane.api;
+    let kopf = rig
+        .shell
+        .files
+        .write("sync.py", include_str!("../peers/kopf_sync.py"));
     let contenders = [
         ("host", built("host"), "run hypervisor-sync".into()),
         ("native", built("native-sync"), String::new()),
@@ -63,7 +64,8 @@ pub fn sync(rig: &Rig, table: &mut Table) {
     ];
     for (work, count, contenders) in [(FEW, 500, &contenders[..1]), (MANY, 5000, &contenders[..])] {
         grow_to(api, count);
-        let (warm_up, mut first_state) = (usize::from(work == FEW), None);
+        let warm_up = usize::from(work == FEW);
+        let mut first_state = None;
         for (turn, (who, program, arguments)) in contenders
             .iter()
             .cycle()

@@ -120,7 +120,8 @@ pub fn one(rig: &Rig, table: &mut Table) {
 }
 
 pub fn many(rig: &Rig, table: &mut Table) {
-    let (all, [host, .., bare, _]) = (contenders(rig, 1000), contenders(rig, 10_000));
+    let all = contenders(rig, 1000);
+    let [host, .., bare, _] = contenders(rig, 10_000);
     all[..2].iter().for_each(|contender| contender.warm_up(rig));
     for _ in 0..REPEATS {
         for (index, contender) in all.iter().enumerate() {

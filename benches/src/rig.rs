@@ -108,12 +108,10 @@ impl Rig {
 
     /// Measures a command from its start to its end.
     pub fn time(&self, shell: &Shell, command: &str) -> Sample {
-        let (words, before) = (
-            ["-S", "-c", TIMER]
-                .into_iter()
-                .chain(command.split_whitespace()),
-            self.server_millis(),
-        );
+        let words = ["-S", "-c", TIMER]
+            .into_iter()
+            .chain(command.split_whitespace());
+        let before = self.server_millis();
         let output = shell
             .program("python3")
             .start_with(&words.collect::<Vec<_>>(), "")
@@ -136,17 +134,14 @@ impl Rig {
         start: impl FnOnce() -> Running,
         done: impl FnOnce(&mut Running),
     ) -> (Sample, Running) {
-        let (before, began) = (self.server_millis(), Instant::now());
+        let before = self.server_millis();
+        let began = Instant::now();
         let mut running = start();
         done(&mut running);
-        let (time, server) = (
-            Some(millis_since(began)),
-            Some(self.server_millis() - before),
-        );
-        let (memory, client) = (
-            Some(running.memory_mib("VmHWM")),
-            Some(processor_millis(running.id())),
-        );
+        let time = Some(millis_since(began));
+        let server = Some(self.server_millis() - before);
+        let memory = Some(running.memory_mib("VmHWM"));
+        let client = Some(processor_millis(running.id()));
         (
             Sample {
                 time,

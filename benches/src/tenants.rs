@@ -31,7 +31,8 @@ fn namespace_of(index: usize) -> String {
 
 /// Makes the namespaces for that many Automations, and gives the host as its own service account.
 fn prepare(rig: &Rig, count: usize, policy: Value) -> Shell {
-    let (api, host) = (&rig.plane.api, serving::install(&rig.plane, &rig.shell, ""));
+    let api = &rig.plane.api;
+    let host = serving::install(&rig.plane, &rig.shell, "");
     crds::install(api, "osac.openshift.io");
     api.apply(&serving::policy("all", policy));
     in_parallel(count / PER_NAMESPACE, |index| {
@@ -92,7 +93,8 @@ fn take_down(api: &Api, server: Running, count: usize) {
 }
 
 pub fn tasks(rig: &Rig, table: &mut Table) {
-    let (api, host) = (&rig.plane.api, prepare(rig, 1000, json!({})));
+    let api = &rig.plane.api;
+    let host = prepare(rig, 1000, json!({}));
     for (turn, (work, count)) in [(FEW, 100), (MANY, 1000)]
         .repeat(1 + REPEATS)
         .into_iter()
@@ -112,7 +114,8 @@ pub fn tasks(rig: &Rig, table: &mut Table) {
 }
 
 pub fn idle_controllers(rig: &Rig, table: &mut Table) {
-    let (api, host) = (&rig.plane.api, prepare(rig, 1000, json!({})));
+    let api = &rig.plane.api;
+    let host = prepare(rig, 1000, json!({}));
     let role =
         testbed::yaml(&rig.shell.run("inspect hypervisor-sync -o rbac").ok().stdout).remove(0);
     api.apply(&role);
@@ -181,7 +184,8 @@ fn ask_for_runs(api: &Api, automation: &Value) -> Sample {
 pub fn neighbour(rig: &Rig, table: &mut Table) {
     // The share of requests must not be what paces the runs.
     let policy = json!({"limits": {"compute": "1h"}, "share": {"requestsPerSecond": 10_000}});
-    let (api, host) = (&rig.plane.api, prepare(rig, 2 * PER_NAMESPACE, policy));
+    let api = &rig.plane.api;
+    let host = prepare(rig, 2 * PER_NAMESPACE, policy);
     let (_registry, address) = testbed::registry(&rig.shell.files, &json!({}));
     wake::pack_probe(rig);
     let spinner = rig
@@ -191,7 +195,8 @@ pub fn neighbour(rig: &Rig, table: &mut Table) {
         ))
         .ok()
         .stdout;
-    let (_server, quiet) = (host.start(SERVE), submit(api, 0, fulfillment(0)));
+    let _server = host.start(SERVE);
+    let quiet = submit(api, 0, fulfillment(0));
     serving::reaches(api, &quiet, "Succeeded");
     for _ in 0..REPEATS {
         table.add((ALONE, "host"), ask_for_runs(api, &quiet));

@@ -76,7 +76,8 @@ pub fn measure(rig: &Rig, table: &mut Table) {
             sent
         };
         let sent: Vec<f64> = (1..=WRITES).map(write).collect();
-        let (results, events) = (host.finish().json(), bare.finish().json());
+        let results = host.finish().json();
+        let events = bare.finish().json();
         let woken = results
             .as_array()
             .unwrap()

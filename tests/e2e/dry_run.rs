@@ -46,7 +46,7 @@ fn a_dry_run_lists_every_outcome_reads_its_own_writes_and_writes_nothing() {
     assert_eq!(bench.api.list(&bench.path("configmaps")), before);
     assert!(
         !proxy.requests().iter().any(|line| line.contains("leases"))
-            && bench.files.read("out/a").is_empty()
+            && !bench.files.exists("out/a")
     );
     let results = bench.results(calls, "--dry-run");
     let listed: Vec<_> = results[4]["ok"]["items"]

@@ -25,11 +25,13 @@ fn run(bench: &Bench, flags: &str) -> Finished {
     let finished = bench.cmd(&format!(
         "{RUN} -vv --audit-log audit --record case.yaml {flags}"
     ));
-    assert_no_canary(&format!(
-        "{finished:?}{}{}",
-        bench.files.read("audit"),
-        bench.files.read("case.yaml")
-    ));
+    assert_no_canary(&format!("{finished:?}"));
+    for file in ["audit", "case.yaml"] {
+        // A run that is refused early writes neither.
+        if finished.code == 0 || bench.files.exists(file) {
+            assert_no_canary(&bench.files.read(file));
+        }
+    }
     finished
 }
 

@@ -18,5 +18,6 @@ mod registry;
 mod releases;
 mod secrets;
 mod serve;
+mod stand_in_kubelet;
 mod support;
 mod waits;

@@ -179,7 +179,8 @@ fn output_files_stay_inside_the_folder_and_come_only_with_success() {
     ]))
     .ok();
     assert_eq!(
-        ["outside/kept", "out/file", "out/a/b/c", "escaped"].map(|name| host.files.read(name)),
-        ["old", "new", "deep", ""]
+        ["outside/kept", "out/file", "out/a/b/c"].map(|name| host.files.read(name)),
+        ["old", "new", "deep"]
     );
+    assert!(!host.files.exists("escaped"));
 }

@@ -61,7 +61,7 @@ fn what_is_pushed_can_be_pulled_run_and_used_offline_but_never_when_damaged() {
         host.run(&pull).expect(3, &["does not match its digest"]);
         assert!(
             !Path::new(&host.files.path(&format!("cache/oci/{hex}"))).exists()
-                && host.files.read("got.wasm").is_empty()
+                && !host.files.exists("got.wasm")
         );
     }
     host.files.write(&blob, &plugin);

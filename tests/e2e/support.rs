@@ -1,4 +1,5 @@
-//! What the tests share.
+//! What the tests share: control planes, a namespace for each test, and the probe, a plugin that
+//! makes the calls that its input lists.
 
 use std::{
     ops::Deref,
@@ -22,18 +23,29 @@ pub const CANARY: &str = "canary-7c1e5a90d2f4";
 /// Makes the probe keep its run going.
 pub const FOREVER: u64 = 600_000;
 
-/// For tests that keep to a namespace of their own.
+/// For tests that keep to a namespace of their own. It collects garbage and runs no other
+/// controller, so a test can write any status by hand.
 pub static SHARED: LazyLock<ControlPlane> = LazyLock::new(|| {
     let plane = ControlPlane::start(Options::default());
-    crds::OTHERS
-        .iter()
-        .chain(&[crds::OLM])
-        .for_each(|group| crds::install(&plane.api, group));
+    for group in crds::OTHERS.into_iter().chain([crds::OLM]) {
+        crds::install(&plane.api, group);
+    }
     crds::establish(
         &plane.api,
         &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
     );
     plane.collect_garbage();
+    plane
+});
+
+/// Like [`SHARED`], but with the real controllers and scheduler, and the stand-in kubelet.
+pub static WITH_WORKLOADS: LazyLock<ControlPlane> = LazyLock::new(|| {
+    let plane = ControlPlane::start(Options::default());
+    crds::establish(
+        &plane.api,
+        &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
+    );
+    plane.run_workloads();
     plane
 });
 
@@ -47,8 +59,8 @@ pub fn host_on(plane: &ControlPlane) -> Shell {
 }
 
 pub fn test_guest(name: &str) -> String {
-    let file = Path::new(env!("CARGO_TARGET_TMPDIR"))
-        .with_file_name(format!("wasm32-wasip2/guest/{name}.wasm"));
+    let target_folder = Path::new(HOST).ancestors().nth(2).unwrap();
+    let file = target_folder.join(format!("wasm32-wasip2/guest/{name}.wasm"));
     assert!(
         file.exists(),
         "{} is missing; use `make test`",
@@ -73,6 +85,15 @@ impl Deref for Bench {
     }
 }
 
+/// A namespace in which Deployments roll out and Jobs finish. [`testbed::kubelet`] says how to make
+/// their Pods fail.
+pub fn bench_with_workloads() -> Bench {
+    let bench = bench_on(&WITH_WORKLOADS);
+    WITH_WORKLOADS.await_default_account(&bench.ns);
+    bench
+}
+
+/// A namespace on the [`SHARED`] control plane.
 pub fn bench() -> Bench {
     bench_on(&SHARED)
 }
@@ -90,14 +111,27 @@ pub fn bench_on(plane: &ControlPlane) -> Bench {
     bench
 }
 
+/// Every permission but `reveal`.
 pub fn everything() -> Value {
-    json!({"kube": [{"verbs": ["*"], "group": "*", "kind": "*", "subresource": "*"}], "secret": [{"verbs": ["metadata", "use", "create", "apply", "delete"]}]})
+    json!({
+        "kube": [{"verbs": ["*"], "group": "*", "kind": "*", "subresource": "*"}],
+        "secret": [{"verbs": ["metadata", "use", "create", "apply", "delete"]}],
+    })
 }
 
 /// Writes a test guest with a manifest as `file`.
 pub fn pack(shell: &Shell, guest: &str, file: &str, permissions: Value) {
-    let input = json!({"type": "object", "additionalProperties": {}, "properties": {"token": {"type": "string", "x-kubehost-secret": true}}});
-    let manifest = json!({"formatVersion": 1, "name": file.trim_end_matches(".wasm"), "version": "1", "input": input, "permissions": permissions});
+    let manifest = json!({
+        "formatVersion": 1,
+        "name": file.trim_end_matches(".wasm"),
+        "version": "1",
+        "input": {
+            "type": "object",
+            "additionalProperties": {},
+            "properties": {"token": {"type": "string", "x-kubehost-secret": true}},
+        },
+        "permissions": permissions,
+    });
     shell.files.write("manifest.json", manifest.to_string());
     shell
         .run(&format!(
@@ -135,10 +169,12 @@ pub fn script(shell: &Shell, calls: Value, strict: bool) -> String {
 }
 
 impl Bench {
+    /// Gives the probe these permissions.
     pub fn permit(&self, permissions: Value) {
         pack(self, "probe", "probe.wasm", permissions);
     }
 
+    /// The same namespace, which the host reaches through a proxy.
     pub fn through(&self, proxy: &Proxy) -> Self {
         Self {
             host: self.env("KUBECONFIG", &proxy.kubeconfig),
@@ -160,6 +196,7 @@ impl Bench {
         ))
     }
 
+    /// Runs the probe until its first failing call.
     pub fn probe(&self, calls: Value, flags: &str) -> Finished {
         self.spawn(calls, flags).finish()
     }
@@ -181,16 +218,54 @@ impl Bench {
         format!("/api/v1/namespaces/{}/{plural}", self.ns)
     }
 
+    /// An object in the namespace, with these top-level fields.
+    pub fn object(&self, api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
+        let mut object = json!({
+            "apiVersion": api_version,
+            "kind": kind,
+            "metadata": {"name": name, "namespace": self.ns},
+        });
+        for (key, value) in fields.as_object().unwrap() {
+            if key == "metadata" {
+                json_patch::merge(&mut object[key], value);
+            } else {
+                object[key] = value.clone();
+            }
+        }
+        object
+    }
+
     pub fn config_map(&self, name: &str, data: Value) -> Value {
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": self.ns}, "data": data})
+        self.object("v1", "ConfigMap", name, json!({"data": data}))
     }
 
     pub fn secret(&self, name: &str, value: &str) -> Value {
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": self.ns}, "data": {"key": base64(value)}})
+        self.object(
+            "v1",
+            "Secret",
+            name,
+            json!({"data": {"key": base64(value)}}),
+        )
     }
 
     pub fn widget(&self, name: &str, spec: Value) -> Value {
-        json!({"apiVersion": "test.dev/v1", "kind": "Widget", "metadata": {"name": name, "namespace": self.ns}, "spec": spec})
+        self.object("test.dev/v1", "Widget", name, json!({"spec": spec}))
+    }
+
+    /// A Deployment, StatefulSet, DaemonSet or Job of one container.
+    pub fn workload(&self, kind: &str, name: &str, image: &str) -> Value {
+        let labels = json!({"app": name});
+        let mut template = json!({
+            "metadata": {"labels": labels},
+            "spec": {"containers": [{"name": "main", "image": image}]},
+        });
+        if kind == "Job" {
+            template["spec"]["restartPolicy"] = "Never".into();
+            let spec = json!({"backoffLimit": 0, "template": template});
+            return self.object("batch/v1", kind, name, json!({"spec": spec}));
+        }
+        let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+        self.object("apps/v1", kind, name, json!({"spec": spec}))
     }
 
     /// Calls that apply a ConfigMap of each name.
@@ -201,11 +276,15 @@ impl Bench {
             .collect()
     }
 
+    /// The names of the namespace's ConfigMaps, but for the one that a controller puts in each.
     pub fn config_maps(&self) -> Vec<String> {
-        self.api.names(&self.path("configmaps"))
+        let mut names = self.api.names(&self.path("configmaps"));
+        names.retain(|name| name != "kube-root-ca.crt");
+        names
     }
 
-    /// Grants a service account only what `host inspect -o rbac` prints, and gives the flag to act as it.
+    /// Grants a service account only what `host inspect -o rbac` prints, and gives the flag to
+    /// act as it.
     pub fn least_rights(&self, plugin_and_input: &str) -> String {
         let roles = testbed::yaml(
             &self

@@ -6,15 +6,14 @@ use serde_json::{Value, json};
 
 use crate::RUNTIME;
 
+/// Acts as the user `admin`.
 #[derive(Clone)]
 pub struct Api(pub(crate) kube::Client);
 
 /// The path of an object, or of its collection if it has no name.
 pub fn path_of(object: &Value) -> String {
-    let (version, kind) = (
-        object["apiVersion"].as_str().unwrap(),
-        object["kind"].as_str().unwrap().to_lowercase(),
-    );
+    let version = object["apiVersion"].as_str().unwrap();
+    let kind = object["kind"].as_str().unwrap().to_lowercase();
     let part = |key: &str, prefix: &str| {
         object["metadata"][key]
             .as_str()
@@ -22,14 +21,25 @@ pub fn path_of(object: &Value) -> String {
             .unwrap_or_default()
     };
     let root = if version.contains('/') { "apis" } else { "api" };
-    let plural = kind
-        .strip_suffix("policy")
-        .map_or(format!("{kind}s"), |stem| format!("{stem}policies"));
+    let plural = plural_of(&kind);
     format!(
         "/{root}/{version}{}/{plural}{}",
         part("namespace", "namespaces/"),
         part("name", "")
     )
+}
+
+/// The resource name that Kubernetes would guess for a kind in lower case.
+fn plural_of(kind: &str) -> String {
+    if kind == "endpoints" {
+        kind.into()
+    } else if kind.ends_with('s') {
+        format!("{kind}es")
+    } else if let Some(stem) = kind.strip_suffix("cy") {
+        format!("{stem}cies")
+    } else {
+        format!("{kind}s")
+    }
 }
 
 impl Api {
@@ -63,7 +73,7 @@ impl Api {
     }
 
     #[track_caller]
-    fn must(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
+    fn expect_success(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
         let (code, reply) = self.request(method, path, content_type, body);
         assert!(
             (200..300).contains(&code),
@@ -118,13 +128,15 @@ impl Api {
         })
     }
 
-    /// Applies as the field manager `admin`, by force, and then sets the object's status if it has one.
+    /// Applies as the field manager `admin`, by force, and then sets the object's status if it
+    /// has one.
     #[track_caller]
     pub fn apply(&self, object: &Value) -> Value {
-        let (mut object, path) = (object.clone(), path_of(object));
+        let path = path_of(object);
+        let mut object = object.clone();
         let status = object.as_object_mut().unwrap().remove("status");
         let query = "?fieldManager=admin&force=true";
-        let mut applied = self.must(
+        let mut applied = self.expect_success(
             "PATCH",
             &format!("{path}{query}"),
             "application/apply-patch+yaml",
@@ -132,7 +144,7 @@ impl Api {
         );
         let Some(status) = status else { return applied };
         applied["status"] = status;
-        self.must(
+        self.expect_success(
             "PUT",
             &format!("{path}/status"),
             "application/json",
@@ -142,7 +154,7 @@ impl Api {
 
     #[track_caller]
     pub fn patch(&self, path: &str, patch: Value) -> Value {
-        self.must(
+        self.expect_success(
             "PATCH",
             &format!("{path}?fieldManager=admin"),
             "application/merge-patch+json",
@@ -152,33 +164,48 @@ impl Api {
 
     #[track_caller]
     pub fn delete(&self, path: &str) {
-        self.must("DELETE", path, "application/json", &Value::Null);
+        self.expect_success("DELETE", path, "application/json", &Value::Null);
     }
 
     pub fn namespace(&self, name: &str) {
         self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     }
 
-    /// Applies these Roles and ClusterRoles, and binds them to a service account in `namespace`. Gives its user name.
+    /// Applies these Roles and ClusterRoles, and binds them to a service account in `namespace`.
+    /// Gives its user name.
     pub fn grant(&self, namespace: &str, account: &str, roles: &[Value]) -> String {
         let subject = json!({"kind": "ServiceAccount", "name": account, "namespace": namespace});
         for role in roles {
-            role["metadata"]["namespace"]
-                .as_str()
-                .into_iter()
-                .for_each(|namespace| self.namespace(namespace));
+            if let Some(namespace) = role["metadata"]["namespace"].as_str() {
+                self.namespace(namespace);
+            }
             self.apply(role);
-            let reference = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": role["kind"], "name": role["metadata"]["name"]});
-            let kind = format!("{}Binding", role["kind"].as_str().unwrap());
-            self.apply(&json!({"apiVersion": role["apiVersion"], "kind": kind, "metadata": role["metadata"], "roleRef": reference, "subjects": [subject]}));
+            self.apply(&json!({
+                "apiVersion": role["apiVersion"],
+                "kind": format!("{}Binding", role["kind"].as_str().unwrap()),
+                "metadata": role["metadata"],
+                "roleRef": {"kind": role["kind"], "name": role["metadata"]["name"]},
+                "subjects": [subject],
+            }));
         }
         let user = format!("system:serviceaccount:{namespace}:{account}");
         for role in roles {
             let rule = &role["rules"][0];
-            let attributes = json!({"namespace": role["metadata"]["namespace"], "verb": rule["verbs"][0], "group": rule["apiGroups"][0], "resource": rule["resources"][0], "name": rule["resourceNames"][0]});
-            let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {"user": user, "resourceAttributes": attributes}});
+            let attributes = json!({
+                "namespace": role["metadata"]["namespace"],
+                "verb": rule["verbs"][0],
+                "group": rule["apiGroups"][0],
+                "resource": rule["resources"][0],
+                "name": rule["resourceNames"][0],
+            });
+            let review = json!({
+                "apiVersion": "authorization.k8s.io/v1",
+                "kind": "SubjectAccessReview",
+                "spec": {"user": user, "resourceAttributes": attributes},
+            });
             crate::eventually("RBAC takes effect", || {
-                self.must("POST", &path_of(&review), "application/json", &review)["status"]["allowed"]
+                self.expect_success("POST", &path_of(&review), "application/json", &review)["status"]
+                    ["allowed"]
                     == true
             });
         }

@@ -1,5 +1,5 @@
-//! Small CRDs of the project's own. With `KUBEHOST_TEST_CRDS`, the real ones in `$KUBEHOST_TEST_CRDS/GROUP/*.yaml`
-//! take their place.
+//! Small CRDs of the project's own. With `KUBEHOST_TEST_CRDS`, the real ones in
+//! `$KUBEHOST_TEST_CRDS/GROUP/*.yaml` take their place.
 
 use serde_json::{Value, json};
 
@@ -18,10 +18,8 @@ pub const OTHERS: [&str; 4] = [
 
 /// A CRD with a status subresource. `spec` holds the rules for the spec; any other field is accepted.
 pub fn define(api_version: &str, kind: &str, scope: &str, mut spec: Value) -> Value {
-    let ((group, version), plural) = (
-        api_version.split_once('/').unwrap(),
-        format!("{}s", kind.to_lowercase()),
-    );
+    let (group, version) = api_version.split_once('/').unwrap();
+    let plural = format!("{}s", kind.to_lowercase());
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     spec.as_object_mut()
         .unwrap()
@@ -40,7 +38,7 @@ pub fn define(api_version: &str, kind: &str, scope: &str, mut spec: Value) -> Va
     })
 }
 
-fn own() -> Vec<Value> {
+fn built_in() -> Vec<Value> {
     let fixed = |kind: &str| json!({"type": kind, "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "it is immutable"}]});
     let sail = json!({"properties": {"namespace": fixed("string")}});
     let on = json!({"type": "boolean", "default": true});
@@ -123,7 +121,7 @@ pub fn establish(api: &Api, crd: &Value) {
 
 pub fn install(api: &Api, group: &str) {
     let crds = match std::env::var_os("KUBEHOST_TEST_CRDS") {
-        None => own()
+        None => built_in()
             .into_iter()
             .filter(|crd| crd["spec"]["group"] == group)
             .collect(),

@@ -43,7 +43,7 @@ impl Shell {
         shell
     }
 
-    /// Another program in the same surroundings.
+    /// Another program in the same folder and environment.
     pub fn program(&self, program: &str) -> Self {
         Self {
             program: program.into(),
@@ -114,16 +114,12 @@ impl Running {
     /// A figure of `/proc/PID/status`, such as `VmHWM` for the peak resident size.
     pub fn memory_mib(&self, figure: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        status
-            .split_once(figure)
-            .unwrap()
-            .1
-            .split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<f64>()
-            .unwrap()
-            / 1024.0
+        let line = status
+            .lines()
+            .find(|line| line.starts_with(figure))
+            .unwrap();
+        let kib: f64 = line.split_whitespace().nth(1).unwrap().parse().unwrap();
+        kib / 1024.0
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -133,7 +129,8 @@ impl Running {
     #[track_caller]
     pub fn until_it_says(&mut self, text: &str) {
         eventually(&format!("it says {text:?}"), || {
-            let (is_running, said) = (self.is_running(), self.stderr());
+            let is_running = self.is_running();
+            let said = self.stderr();
             assert!(
                 is_running || said.contains(text),
                 "it ended without saying {text:?}:\n{said}"
@@ -187,9 +184,9 @@ impl Finished {
         let all = format!("{}{}", self.stderr, self.stdout);
         let shown = &all[all.ceil_char_boundary(all.len().saturating_sub(3000))..];
         assert_eq!(self.code, code, "{shown}");
-        texts
-            .iter()
-            .for_each(|text| assert!(all.contains(text), "{text:?} is not in:\n{shown}"));
+        for text in texts {
+            assert!(all.contains(text), "{text:?} is not in:\n{shown}");
+        }
         self
     }
 

@@ -1,10 +1,11 @@
-//! A throw-away control plane on loopback, stand-in operators and a fault proxy. Its functions block, and panic on
-//! failure.
+//! A throw-away control plane on loopback, stand-ins for the kubelet and for operators, and a fault
+//! proxy. Its functions block, and panic on failure.
 
 mod api;
 mod control_plane;
 pub mod crds;
 mod host;
+pub mod kubelet;
 mod process;
 pub mod proxy;
 mod registry;
@@ -28,6 +29,7 @@ static RUNTIME: LazyLock<tokio::runtime::Runtime> =
 /// Generous, so that only a hang fails a test on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// Polls until `holds` is true, and fails the test if that takes longer than [`PATIENCE`].
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
@@ -37,6 +39,7 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// The documents of a YAML text.
 pub fn yaml(text: &str) -> Vec<serde_json::Value> {
     serde_saphyr::from_str_multiple(text).unwrap()
 }

@@ -1,5 +1,5 @@
-//! Starts a throw-away control plane with the stand-in operators. With a command, runs it against that control plane
-//! and cleans up; without one, stays up until it is interrupted.
+//! Starts a throw-away control plane with its controllers and stand-ins. With a command, runs it
+//! against that control plane and cleans up; without one, stays up until it is interrupted.
 
 use std::{
     process::{Command, ExitCode},
@@ -10,14 +10,15 @@ use testbed::{ControlPlane, Options, crds, stand_ins};
 
 fn main() -> ExitCode {
     eprintln!(
-        "Starting a throw-away kube-apiserver. Its operators are stand-ins, and no Pod ever runs."
+        "Starting a throw-away control plane. Its kubelet and operators are stand-ins, so no \
+         container really runs."
     );
     let plane = ControlPlane::start(Options::default());
     stand_ins::prepare_openshift(&plane.api);
-    crds::OTHERS
-        .iter()
-        .for_each(|group| crds::install(&plane.api, group));
-    plane.collect_garbage();
+    for group in crds::OTHERS {
+        crds::install(&plane.api, group);
+    }
+    plane.run_workloads();
     let _stand_ins = stand_ins::start(&plane.api, Duration::from_millis(300), true);
 
     let mut command = std::env::args_os().skip(1);

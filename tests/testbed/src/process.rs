@@ -55,6 +55,7 @@ impl Drop for Daemon {
     }
 }
 
+/// A temporary folder.
 pub struct Scratch {
     path: PathBuf,
     _remover: Daemon,
@@ -86,21 +87,32 @@ impl Scratch {
         self.path(name)
     }
 
+    /// Fails the test if the file is missing, so that a search in it cannot pass for that reason.
+    #[track_caller]
     pub fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+        match std::fs::read(self.path(name)) {
+            Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+            Err(error) => panic!("cannot read {name}: {error}"),
+        }
+    }
+
+    pub fn exists(&self, name: &str) -> bool {
+        self.path.join(name).exists()
     }
 }
 
 /// A port below the ephemeral range, so that no client takes it before, or between, a server's starts.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
-    let candidates = std::iter::repeat_with(|| {
-        (12_000
-            + (std::process::id() * 997 % 20_000 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000)
-            as u16
-    });
-    candidates
-        .take(20_000)
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .expect("a free port")
+    const FIRST: u32 = 12_000;
+    const COUNT: u32 = 20_000;
+    // Test processes that run side by side start far apart.
+    let start = std::process::id() % COUNT * 997;
+    for _ in 0..COUNT {
+        let port = (FIRST + (start + NEXT.fetch_add(1, Ordering::Relaxed)) % COUNT) as u16;
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
+    panic!("no port is free")
 }

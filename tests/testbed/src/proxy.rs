@@ -36,6 +36,10 @@ pub enum Fault {
     None,
     /// Answers with this status, and does not forward. A 429 has `Retry-After: 1`.
     Refuse(u16),
+    /// Answers with this status and plain text, as a proxy does, and does not forward.
+    PlainText(u16, &'static str),
+    /// Forwards, and sets this header of the reply.
+    Header(&'static str, String),
     /// Forwards after this long.
     Delay(Duration),
     /// Closes the connection, and does not forward.
@@ -69,11 +73,9 @@ fn serve<F: Future<Output = Reply> + Send + 'static>(
     let port = listener.local_addr().unwrap().port();
     let accepting = RUNTIME.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
-            let (service, tls, _) = (
-                service_fn(answer.clone()),
-                tls.clone(),
-                stream.set_nodelay(true),
-            );
+            let service = service_fn(answer.clone());
+            let tls = tls.clone();
+            let _ = stream.set_nodelay(true);
             tokio::spawn(async move {
                 match tls {
                     Some(tls) => http1::Builder::new()
@@ -91,20 +93,27 @@ fn serve<F: Future<Output = Reply> + Send + 'static>(
     (Server(accepting), port)
 }
 
-fn whole(code: u16, body: Value) -> Reply {
-    let body = Full::new(Bytes::from(format!("{body}\n")))
+fn plain_text(code: u16, text: &'static str) -> Reply {
+    let body = Full::new(Bytes::from(text))
         .map_err(io::Error::other)
         .boxed_unsync();
     let response = Response::builder()
         .status(code)
+        .header("content-type", "text/plain");
+    Ok(response.body(body).unwrap())
+}
+
+fn json_reply(code: u16, body: Value) -> Reply {
+    let body = Full::new(Bytes::from(format!("{body}\n")))
+        .map_err(io::Error::other)
+        .boxed_unsync();
+    let mut response = Response::builder()
+        .status(code)
         .header("content-type", "application/json");
-    Ok(if code == 429 {
-        response.header("retry-after", "1")
-    } else {
-        response
+    if code == 429 {
+        response = response.header("retry-after", "1");
     }
-    .body(body)
-    .unwrap())
+    Ok(response.body(body).unwrap())
 }
 
 pub struct Proxy {
@@ -121,10 +130,8 @@ impl Proxy {
             &plane.certificate,
             "user-token",
         ));
-        let (requests, decide) = (
-            Arc::new(Mutex::new(Vec::new())),
-            Arc::new(Mutex::new(decide)),
-        );
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let decide = Arc::new(Mutex::new(decide));
         let log = requests.clone();
         let (server, port) = serve(None, move |request| {
             let line = format!("{} {}", request.method(), request.uri());
@@ -159,15 +166,16 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
     let (mut head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     match fault {
-        Fault::Refuse(code) => return whole(code, status(code)),
+        Fault::Refuse(code) => return json_reply(code, status(code)),
+        Fault::PlainText(code, text) => return plain_text(code, text),
         Fault::Delay(delay) => tokio::time::sleep(delay).await,
         Fault::Reset => return Err(io::Error::other("reset")),
-        Fault::Expire => return whole(200, json!({"type": "ERROR", "object": status(410)})),
+        Fault::Expire => return json_reply(200, json!({"type": "ERROR", "object": status(410)})),
         _ => {}
     }
     head.headers.remove("authorization");
     head.headers.remove("host");
-    let (head, body) = client
+    let (mut head, body) = client
         .send(Request::from_parts(head, body.into()))
         .await
         .map_err(io::Error::other)?
@@ -175,6 +183,9 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
     let body = body.map_err(io::Error::other);
     match fault {
         Fault::LoseReply => return Err(io::Error::other("lost")),
+        Fault::Header(name, value) => {
+            head.headers.insert(name, value.parse().unwrap());
+        }
         Fault::Stall => tokio::time::sleep(crate::PATIENCE).await,
         Fault::After(action) => tokio::task::block_in_place(action),
         Fault::Cut(after) => {
@@ -200,15 +211,14 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
 pub fn webhook(
     judge: impl Fn(&Value) -> Option<String> + Send + Sync + 'static,
 ) -> (Server, Value) {
-    let ((certificate, key), judge) = (crate::certificate(), Arc::new(judge));
-    let identity = (
-        vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()],
-        PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap(),
-    );
+    let (certificate, key) = crate::certificate();
+    let judge = Arc::new(judge);
+    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
     #[allow(deprecated, reason = "ring is the only crypto provider in this build")]
     let tls = rustls::ServerConfig::builder()
         .with_no_client_auth()
-        .with_single_cert(identity.0, identity.1)
+        .with_single_cert(chain, key)
         .unwrap();
     let (server, port) = serve(Some(Arc::new(tls).into()), move |request| {
         let judge = judge.clone();
@@ -223,7 +233,7 @@ pub fn webhook(
             let denial =
                 judge(&review["request"]["object"]).ok_or_else(|| io::Error::other("not up"))?;
             let response = json!({"uid": review["request"]["uid"], "allowed": denial.is_empty(), "status": {"message": denial}});
-            whole(
+            json_reply(
                 200,
                 json!({"apiVersion": review["apiVersion"], "kind": "AdmissionReview", "response": response}),
             )

@@ -8,7 +8,8 @@ use crate::{Daemon, Scratch, eventually, free_port};
 
 /// Gives the registry and its address. It stores under `store` in `files`, and `settings` adds to its configuration.
 pub fn registry(files: &Scratch, settings: &Value) -> (Daemon, String) {
-    let (address, mut config) = (format!("127.0.0.1:{}", free_port()), settings.clone());
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut config = settings.clone();
     config["version"] = "0.1".into();
     config["storage"]["filesystem"] = json!({"rootdirectory": files.path("store")});
     config["http"]["addr"] = address.as_str().into();

@@ -6,15 +6,13 @@ use crate::{Api, ControlPlane, Shell, crds, eventually, path_of};
 
 /// Applies the manifests, and gives the host as their service account.
 pub fn install(plane: &ControlPlane, host: &Shell, flags: &str) -> Shell {
-    let (objects, api) = (
-        crate::yaml(&host.run(&format!("manifests {flags}")).ok().stdout),
-        &plane.api,
-    );
+    let objects = crate::yaml(&host.run(&format!("manifests {flags}")).ok().stdout);
+    let api = &plane.api;
     for object in &objects {
         if object["kind"] == "CustomResourceDefinition" {
-            crds::establish(api, object)
+            crds::establish(api, object);
         } else {
-            drop(api.apply(object))
+            api.apply(object);
         }
     }
     let account = objects
@@ -65,7 +63,8 @@ pub fn tenant(api: &Api, namespace: &str) {
 /// Waits until the status of the object's present generation has this reason, and gives it.
 #[track_caller]
 pub fn reaches(api: &Api, object: &Value, reason: &str) -> Value {
-    let (mut status, began) = (Value::Null, std::time::Instant::now());
+    let mut status = Value::Null;
+    let began = std::time::Instant::now();
     eventually(reason, || {
         let mut now = api.get(&path_of(object));
         status = now["status"].take();

@@ -29,10 +29,8 @@ fn documents(name: &str, yaml: &str) -> Result<Vec<Value>> {
 }
 
 fn run(input: Installation) -> Result<Value> {
-    let (manifests, resources) = (
-        documents("manifests", &input.manifests)?,
-        documents("resources", &input.resources)?,
-    );
+    let manifests = documents("manifests", &input.manifests)?;
+    let resources = documents("resources", &input.resources)?;
     let applied = step("Apply the manifests", || kube::apply_all(&manifests))?;
     step("Wait for the workloads", || {
         let mut workloads = applied

@@ -28,7 +28,9 @@ export!(Probe);
 
 impl exports::kubehost::plugin::runner::Guest for Probe {
     fn run(input: String) -> Result<String, Error> {
-        let (input, mut probe, mut results) = (parse(input), Probe::default(), Vec::new());
+        let input = parse(input);
+        let mut probe = Probe::default();
+        let mut results = Vec::new();
         for call in input["calls"].as_array().into_iter().flatten() {
             results.push(match probe.call(call) {
                 Ok(value) => json!({"ok": value}),
@@ -77,7 +79,8 @@ impl Probe {
     fn call(&mut self, call: &Value) -> Result<Value, Error> {
         let [name, a, b, c, d] = [0, 1, 2, 3, 4].map(|index| text(&call[index]));
         let number = |value: &Value| value.as_u64().unwrap_or(0) as usize;
-        let (first, namespace) = (&call[1], call[1].as_str());
+        let first = &call[1];
+        let namespace = call[1].as_str();
         let target = || ObjectRef {
             api_version: text(&first[0]),
             kind: text(&first[1]),
@@ -209,7 +212,8 @@ fn misbehave(name: &str, text: &str, number: usize) -> Result<Value, Error> {
         "connect" => std::net::TcpStream::connect(text).is_ok().into(),
         // The needle comes reversed and is never turned round, so that it cannot find itself.
         "search-memory" => {
-            let (needle, end) = (text.as_bytes(), core::arch::wasm32::memory_size(0) << 16);
+            let needle = text.as_bytes();
+            let end = core::arch::wasm32::memory_size(0) << 16;
             // SAFETY: every address below the memory's size can be read in WebAssembly.
             let byte = |address: usize| unsafe { (address as *const u8).read_volatile() };
             (needle.len() + 1..end)

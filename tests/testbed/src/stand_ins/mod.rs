@@ -59,13 +59,11 @@ pub fn complete(mut object: Value) -> Value {
 /// Each stand-in takes one step every `pace`. Without `olm`, a test plays that part itself.
 pub fn start(api: &Api, pace: Duration, olm: bool) -> StandIns {
     let stop = Arc::new(AtomicBool::new(false));
-    let (mut world, stopped) = (
-        World {
-            api: api.clone(),
-            installed: HashSet::new(),
-        },
-        stop.clone(),
-    );
+    let mut world = World {
+        api: api.clone(),
+        installed: HashSet::new(),
+    };
+    let stopped = stop.clone();
     let thread = std::thread::spawn(move || {
         while !stopped.load(Ordering::Relaxed) {
             std::thread::sleep(pace);
@@ -130,7 +128,8 @@ impl World {
     }
 
     fn operate(&self, resource: &Value, kind: &str) {
-        let (generation, status) = (&resource["metadata"]["generation"], &resource["status"]);
+        let generation = &resource["metadata"]["generation"];
+        let status = &resource["status"];
         let (value, reason) = match (
             status["observedGeneration"] == *generation,
             status["conditions"][0]["status"] == "True",
@@ -147,11 +146,9 @@ impl World {
     }
 
     fn olm(&mut self, subscription: &Value) {
-        let (namespace, spec, status) = (
-            &subscription["metadata"]["namespace"],
-            &subscription["spec"],
-            &subscription["status"],
-        );
+        let namespace = &subscription["metadata"]["namespace"];
+        let spec = &subscription["spec"];
+        let status = &subscription["status"];
         if self
             .all(
                 "operators.coreos.com/v1",
@@ -196,14 +193,10 @@ impl World {
         };
         let approval = spec["installPlanApproval"].as_str().unwrap_or("Automatic");
         let plan_spec = json!({"approval": approval, "approved": approval == "Automatic", "clusterServiceVersionNames": [name]});
-        let (new_plan, new_csv) = (
-            object("InstallPlan", &format!("install-{name}"), plan_spec),
-            object("ClusterServiceVersion", &name, json!({})),
-        );
-        let (plan, csv) = (
-            self.read(&path_of(&new_plan)),
-            self.read(&path_of(&new_csv)),
-        );
+        let new_plan = object("InstallPlan", &format!("install-{name}"), plan_spec);
+        let new_csv = object("ClusterServiceVersion", &name, json!({}));
+        let plan = self.read(&path_of(&new_plan));
+        let csv = self.read(&path_of(&new_csv));
         let phase = |phase: &str, reason: &str| {
             self.set_status(
                 &csv,

@@ -8,7 +8,7 @@ FOR_TESTS := probe probe-controller credentials manifest-installer
 REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.
 WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
 
-.PHONY: build demo demo-tenants bench cluster test test-guests test-traces test-install lint guests dist
+.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-traces test-install lint guests dist
 
 # The same selection of packages as the tests, so that both share one build of the dependencies.
 build:
@@ -35,7 +35,12 @@ test-guests:
 	tools/setup.sh rust cluster
 	$(WASM) $(addprefix -p ,$(FOR_TESTS))
 
-test: test-guests
+test-sdks:
+	tools/setup.sh languages
+	PYTHONPATH=guests/sdk/python python3 -B -m unittest discover --start-directory tests/sdk/python
+	node --test tests/sdk/js/sdk.test.mjs
+
+test: test-guests test-sdks
 	tools/setup.sh registry languages metrics
 	cargo test --locked --workspace $(ARGS)
 

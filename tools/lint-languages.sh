@@ -21,3 +21,6 @@ done
 
 ruff check --no-cache --config guests/sdk/python/ruff.toml benches
 mypy --strict --cache-dir "$scratch/mypy" --python-executable "$(dirname "$(command -v kopf)")/python" benches/peers/*.py
+ruff check --no-cache --config guests/sdk/python/ruff.toml tests/sdk/python
+MYPYPATH=guests/sdk/python mypy --config-file guests/sdk/python/mypy.ini --cache-dir "$scratch/mypy" \
+    tests/sdk/python

@@ -21,7 +21,8 @@ export function reconcile(_input, key) {
   if (original) {
     const { name, uid } = original.metadata;
     const ownerReferences = [{ ...configMaps, name, uid }];
-    const metadata = { name: `${name}-copy`, labels: { "example.com/copy": "true" }, ownerReferences };
+    const labels = { "example.com/copy": "true" };
+    const metadata = { name: `${name}-copy`, labels, ownerReferences };
     kube.apply({ ...configMaps, metadata, data: original.data });
   }
   return {};

@@ -8,8 +8,10 @@ def run(input: Object) -> Object:
     if input["cpus"] > 64:
         raise Error("a tenant gets at most 64 CPUs", reason="InvalidInput")
     with report.step(f"Prepare {namespace}"):
-        quota = ref("v1", "ResourceQuota", "default", namespace) | {"spec": {"hard": {"requests.cpu": input["cpus"]}}}
+        quota = ref("v1", "ResourceQuota", "default", namespace)
+        quota["spec"] = {"hard": {"requests.cpu": input["cpus"]}}
         kube.apply_all([ref("v1", "Namespace", namespace), quota])
     with report.step("Issue a credential"):
-        written = secret.apply(ref("v1", "Secret", "api-token", namespace), {"token": secret.generate(40)})
+        template = ref("v1", "Secret", "api-token", namespace)
+        written = secret.apply(template, {"token": secret.generate(40)})
     return {"namespace": namespace, "credentialIsNew": written.created}

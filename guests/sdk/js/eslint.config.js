@@ -1,3 +1,5 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended, { languageOptions: { globals: { console: "readonly", TextEncoder: "readonly" } } }];
+const globals = { console: "readonly", TextEncoder: "readonly" };
+
+export default [js.configs.recommended, { languageOptions: { globals } }];

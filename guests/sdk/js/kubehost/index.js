@@ -1,13 +1,14 @@
-// Write kubehost plugins in JavaScript. Every call is synchronous, and fails by throwing a PluginError.
-// A task exports `run(input)`, and may export `uninstall(input)`. A controller exports `watches(input)` and
-// `reconcile(input, key)`. The files in wit/ list each call's options.
+// Write kubehost plugins in JavaScript. Every call is synchronous, and fails by throwing a
+// PluginError. A task exports `run(input)`, and may export `uninstall(input)`. A controller exports
+// `watches(input)` and `reconcile(input, key)`. Each may be async. The files in wit/ list each
+// call's options.
 import * as rawContext from "kubehost:plugin/context@1.0.0";
 import * as rawKube from "kubehost:plugin/kube@1.0.0";
 import * as rawReport from "kubehost:plugin/report@1.0.0";
 import * as rawSecret from "kubehost:plugin/secret@1.0.0";
 import * as rawWait from "kubehost:plugin/wait@1.0.0";
 
-/** @typedef {Record<string, any>} KubeObject A Kubernetes object. It also serves to name itself, as does a key. */
+/** @typedef {Record<string, any>} KubeObject An object. It also names itself, as does a key. */
 /** @typedef {Record<string, unknown>} Options */
 /** @typedef {{isUnchanged(): boolean}} SecretValue Bytes that stay in the host. */
 /** @typedef {{created: boolean, secret: KubeObject}} Written */
@@ -24,18 +25,60 @@ export class PluginError extends Error {
   }
 }
 
+/** @returns {never} */
+function refuseSecret() {
+  throw new PluginError(
+    "a secret stays in the host, so it cannot be made into text or JSON\n" +
+      "pass its value to secret.apply or secret.create, or call secret.reveal with that grant",
+  );
+}
+
+/**
+ * Keeps a handle from being stored as "[object Object]" or "{}" in the secret's place.
+ * @type {(handle: any) => any}
+ */
+function guardHandle(handle) {
+  const refusal = { value: refuseSecret };
+  return handle && Object.defineProperties(handle, { toString: refusal, toJSON: refusal });
+}
+
+/**
+ * Parses an input. A secret field may be passed through, but not made into text.
+ * @type {(text: string) => any}
+ */
+export const loadInput = (text) =>
+  JSON.parse(text, (_key, value) => {
+    const isMarker = typeof value?.$secret === "string" && Object.keys(value).length === 1;
+    return isMarker ? Object.defineProperty(value, "toString", { value: refuseSecret }) : value;
+  });
+
+/**
+ * As JSON.stringify, which would write a promise as "{}" and so hide its failure.
+ * @type {(value: unknown) => string}
+ */
+export const dump = (value) =>
+  JSON.stringify(value, (key, item) => {
+    if (item instanceof Promise) {
+      throw new PluginError(`${key ? `"${key}"` : "the value"} is a promise\nawait it first`);
+    }
+    return item;
+  });
+
 /** @type {(raw: Function, ...parameters: unknown[]) => any} */
 function attempt(raw, ...parameters) {
   try {
     return raw(...parameters);
   } catch (error) {
     const failure = /** @type {any} */ (error)?.payload;
-    throw failure ? new PluginError(failure.message, { ...failure, details: JSON.parse(failure.details) }) : error;
+    if (!failure) {
+      throw error;
+    }
+    throw new PluginError(failure.message, { ...failure, details: JSON.parse(failure.details) });
   }
 }
 
 /** @type {(raw: Function, options: Options | undefined, ...parameters: unknown[]) => any} */
-const call = (raw, options, ...parameters) => attempt(raw, ...parameters, JSON.stringify(options ?? {}));
+const call = (raw, options, ...parameters) => attempt(raw, ...parameters, dump(options ?? {}));
 /** @type {(text: string | undefined) => any} */
 const load = (text) => (text === undefined ? undefined : JSON.parse(text));
 /** @type {(named: KubeObject) => object} */
@@ -50,7 +93,8 @@ export const kube = {
   get: (named, options) => load(call(rawKube.get, options, target(named))),
   /**
    * Every matching object, through all pages.
-   * @type {(apiVersion: string, kind: string, options?: Options & {namespace?: string}) => KubeObject[]}
+   * @type {(apiVersion: string, kind: string, options?: Options & {namespace?: string})
+   *   => KubeObject[]}
    */
   list(apiVersion, kind, { namespace, ...options } = {}) {
     const items = [];
@@ -62,13 +106,14 @@ export const kube = {
     return items;
   },
   /** @type {(object: KubeObject, options?: Options) => KubeObject} */
-  create: (object, options) => load(call(rawKube.create, options, JSON.stringify(object))),
+  create: (object, options) => load(call(rawKube.create, options, dump(object))),
   /** @type {(object: KubeObject, options?: Options) => KubeObject} */
-  apply: (object, options) => load(call(rawKube.apply, options, JSON.stringify(object))),
+  apply: (object, options) => load(call(rawKube.apply, options, dump(object))),
   /** @type {(objects: KubeObject[], options?: Options) => KubeObject[]} */
-  applyAll: (objects, options) => call(rawKube.applyAll, options, objects.map((one) => JSON.stringify(one))).map(load),
+  applyAll: (objects, options) => call(rawKube.applyAll, options, objects.map(dump)).map(load),
   /** @type {(named: KubeObject, changes: object, options?: Options) => KubeObject} */
-  patch: (named, changes, options) => load(call(rawKube.patch, options, target(named), JSON.stringify(changes))),
+  patch: (named, changes, options) =>
+    load(call(rawKube.patch, options, target(named), dump(changes))),
   /** @type {(named: KubeObject, options?: Options) => boolean} */
   delete: (named, options) => call(rawKube.delete, options, target(named)),
   /** @type {(named: KubeObject) => boolean} */
@@ -83,22 +128,29 @@ export const kube = {
 export const wait = {
   /** @type {(named: KubeObject, options?: Options) => KubeObject | undefined} */
   exists: (named, options) => load(call(rawWait.exists, options, target(named)).val),
-  /** @type {(named: KubeObject, type: string, options?: Options & {status?: string}) => KubeObject | undefined} */
+  /**
+   * @type {(named: KubeObject, type: string, options?: Options & {status?: string})
+   *   => KubeObject | undefined}
+   */
   condition: (named, type, { status = "True", ...options } = {}) =>
     load(call(rawWait.condition, options, target(named), type, status).val),
-  /** @type {(named: KubeObject, pointer: string, value: unknown, options?: Options) => KubeObject | undefined} */
+  /**
+   * @type {(named: KubeObject, pointer: string, value: unknown, options?: Options)
+   *   => KubeObject | undefined}
+   */
   field: (named, pointer, value, options) =>
-    load(call(rawWait.field, options, target(named), pointer, JSON.stringify(value)).val),
+    load(call(rawWait.field, options, target(named), pointer, dump(value)).val),
   /** @type {(named: KubeObject, options?: Options) => KubeObject | undefined} */
   ready: (named, options) => load(call(rawWait.ready, options, target(named)).val),
   /** @type {(named: KubeObject, options?: Options) => void} */
   gone: (named, options) => void call(rawWait.gone, options, target(named)),
   /**
-   * Yields all the watched objects, at first and after each change. `timeout` bounds the time between two.
+   * Yields all the watched objects, at first and after each change. `timeout` bounds the time
+   * between two.
    * @type {(sources: object[], options?: Options) => Generator<KubeObject[]>}
    */
   *watch(sources, options) {
-    const watch = call(rawWait.Watch.open, {}, JSON.stringify(sources));
+    const watch = call(rawWait.Watch.open, {}, dump(sources));
     const objects = new Map();
     try {
       for (let update; (update = call(watch.next.bind(watch), options)).tag === "changes"; ) {
@@ -115,20 +167,20 @@ export const wait = {
 
 /** @type {(raw: Function, template: KubeObject, data: Record<string, SecretValue>) => Written} */
 function write(raw, template, data) {
-  const { created, metadata } = call(raw, {}, JSON.stringify(template), Object.entries(data));
+  const { created, metadata } = call(raw, {}, dump(template), Object.entries(data));
   return { created, secret: load(metadata) };
 }
 
 /** Places secret values without seeing them. A template is a Secret without `data`. */
 export const secret = {
   /** @type {(marker: {$secret: string}) => SecretValue} */
-  fromInput: (marker) => call(rawSecret.fromInput, {}, marker.$secret),
+  fromInput: (marker) => guardHandle(call(rawSecret.fromInput, {}, marker.$secret)),
   /** @type {(name: string, key: string, namespace?: string) => SecretValue | undefined} */
-  fromKey: (name, key, namespace) => call(rawSecret.fromKey, {}, namespace, name, key),
+  fromKey: (name, key, namespace) => guardHandle(call(rawSecret.fromKey, {}, namespace, name, key)),
   /** @type {(options?: {length?: number, alphabet?: string}) => SecretValue} */
-  generate: (options) => call(rawSecret.generate, options),
+  generate: (options) => guardHandle(call(rawSecret.generate, options)),
   /** @type {(bytes: Uint8Array) => SecretValue} */
-  fromBytes: (bytes) => call(rawSecret.fromBytes, {}, bytes),
+  fromBytes: (bytes) => guardHandle(call(rawSecret.fromBytes, {}, bytes)),
   /** @type {(template: KubeObject, data: Record<string, SecretValue>) => Written} */
   create: (template, data) => write(rawSecret.create, template, data),
   /** @type {(template: KubeObject, data: Record<string, SecretValue>) => Written} */
@@ -145,17 +197,31 @@ export const secret = {
 
 /** Tells the user what is happening. */
 export const report = {
-  /** @type {<T>(title: string, work: () => T) => T} */
+  /**
+   * Shows `work` as a step. If `work` is async, await the step.
+   * @type {<T>(title: string, work: () => T) => T}
+   */
   step(title, work) {
     rawReport.beginStep(title);
-    let succeeded = false;
-    try {
-      const result = work();
-      succeeded = true;
+    /** @type {(result: any) => any} */
+    const succeed = (result) => {
+      rawReport.endStep(true);
       return result;
-    } finally {
-      rawReport.endStep(succeeded);
+    };
+    /** @type {(error: unknown) => never} */
+    const fail = (error) => {
+      rawReport.endStep(false);
+      throw error;
+    };
+    let result;
+    try {
+      result = work();
+    } catch (error) {
+      return fail(error);
     }
+    /** @type {any} */
+    const ended = result instanceof Promise ? result.then(succeed, fail) : succeed(result);
+    return ended;
   },
   /** @type {(text: string) => void} */
   progress: (text) => rawReport.progress(text),
@@ -166,8 +232,10 @@ export const report = {
   /** @type {(message: string) => void} */
   warn: (message) => rawReport.log("warning", message),
   /** @type {(path: string, contents: string | Uint8Array) => void} */
-  file: (path, contents) =>
-    attempt(rawReport.file, path, typeof contents === "string" ? new TextEncoder().encode(contents) : contents),
+  file(path, contents) {
+    const bytes = typeof contents === "string" ? new TextEncoder().encode(contents) : contents;
+    attempt(rawReport.file, path, bytes);
+  },
 };
 
 /** Facts about the run. */

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 from componentize_py_types import Err
 from wit_world.imports import types
@@ -14,12 +14,50 @@ class Error(Exception):
     """A failure. The reason `InvalidInput` gives exit code 2 if nothing has been written."""
 
     def __init__(
-        self, message: str, reason: str = "Failed", retryable: bool = False, details: Object | None = None
+        self,
+        message: str,
+        reason: str = "Failed",
+        retryable: bool = False,
+        details: Object | None = None,
     ) -> None:
         super().__init__(message)
         self.reason = reason
         self.retryable = retryable
         self.details = details or {}
+
+
+def _refuse_secret() -> NoReturn:
+    raise Error(
+        "a secret stays in the host, so it cannot be made into text or JSON\n"
+        "pass its Value to secret.apply or secret.create, or call reveal() with that grant"
+    )
+
+
+class Hidden:
+    """Stands for a secret. As text it would be stored in the secret's place, so it refuses."""
+
+    def __str__(self) -> str:
+        _refuse_secret()
+
+    def __format__(self, specification: str) -> str:
+        _refuse_secret()
+
+
+class _Marker(Hidden, dict[str, Any]):
+    """A secret field of the input. It may still be shown with the input, or passed through."""
+
+
+def guard_marker(parsed: Object) -> Object:
+    return _Marker(parsed) if parsed.keys() == {"$secret"} else parsed
+
+
+def dump(value: Any) -> str:
+    def refuse(other: object) -> NoReturn:
+        if isinstance(other, Hidden):
+            _refuse_secret()
+        raise TypeError(f"Object of type {type(other).__name__} is not JSON serializable")
+
+    return json.dumps(value, default=refuse)
 
 
 def ref(api_version: str, kind: str, name: str, namespace: str | None = None) -> Object:
@@ -30,7 +68,8 @@ def ref(api_version: str, kind: str, name: str, namespace: str | None = None) ->
 
 def target(named: Object) -> Any:
     metadata = named.get("metadata", named)
-    return types.ObjectRef(named["apiVersion"], named["kind"], metadata.get("namespace"), metadata["name"])
+    namespace = metadata.get("namespace")
+    return types.ObjectRef(named["apiVersion"], named["kind"], namespace, metadata["name"])
 
 
 def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -40,7 +79,7 @@ def call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         first, *rest = key.split("_")
         if value is not None:
             named[first + "".join(word.title() for word in rest)] = value
-    return attempt(function, *arguments, json.dumps(named))
+    return attempt(function, *arguments, dump(named))
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,12 +1,11 @@
 """Reads and writes objects. wit/kube.wit lists each call's options."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from wit_world.imports import kube as _host
 
-from ._edge import Object, call, load, maybe, target
+from ._edge import Object, call, dump, load, maybe, target
 
 
 def get(named: Object, **options: Any) -> Object | None:
@@ -14,7 +13,9 @@ def get(named: Object, **options: Any) -> Object | None:
     return maybe(call(_host.get, target(named), **options))
 
 
-def list(api_version: str, kind: str, namespace: str | None = None, **options: Any) -> Iterator[Object]:
+def list(
+    api_version: str, kind: str, namespace: str | None = None, **options: Any
+) -> Iterator[Object]:
     """Every matching object, page by page."""
     while True:
         page = call(_host.list, api_version, kind, namespace, **options)
@@ -26,22 +27,23 @@ def list(api_version: str, kind: str, namespace: str | None = None, **options: A
 
 def create(new: Object, **options: Any) -> Object:
     """Creates an object that the release does not track."""
-    return load(call(_host.create, json.dumps(new), **options))
+    return load(call(_host.create, dump(new), **options))
 
 
 def apply(wanted: Object, **options: Any) -> Object:
     """Applies an object server-side."""
-    return load(call(_host.apply, json.dumps(wanted), **options))
+    return load(call(_host.apply, dump(wanted), **options))
 
 
 def apply_all(wanted: Iterable[Object], **options: Any) -> Sequence[Object]:
     """Applies objects concurrently, Namespaces and CRDs first."""
-    return [load(text) for text in call(_host.apply_all, [json.dumps(one) for one in wanted], **options)]
+    applied = call(_host.apply_all, [dump(one) for one in wanted], **options)
+    return [load(text) for text in applied]
 
 
 def patch(named: Object, changes: Object, **options: Any) -> Object:
     """Merge-patches an object."""
-    return load(call(_host.patch, target(named), json.dumps(changes), **options))
+    return load(call(_host.patch, target(named), dump(changes), **options))
 
 
 def delete(named: Object, **options: Any) -> bool:

@@ -1,19 +1,22 @@
 """Places secret values without seeing them."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from wit_world.imports import secret as _host
 
-from ._edge import Object, call, load, maybe, seen
+from ._edge import Hidden, Object, call, dump, load, maybe, seen
 
 
-@dataclass(frozen=True)
-class Value:
-    """Bytes that stay in the host."""
+@dataclass(frozen=True, repr=False)
+class Value(Hidden):
+    """Bytes that stay in the host. Making text or JSON of it is an error."""
 
     handle: Any
+
+    def __repr__(self) -> str:
+        # A list or a dict makes its text from the `repr` of its items.
+        return str(self)
 
     @property
     def is_unchanged(self) -> bool:
@@ -55,12 +58,13 @@ def from_bytes(data: bytes) -> Value:
 
 
 def _write(function: Any, template: Object, data: dict[str, Value]) -> Written:
-    written = call(function, json.dumps(template), [(key, value.handle) for key, value in data.items()])
+    entries = [(key, value.handle) for key, value in data.items()]
+    written = call(function, dump(template), entries)
     return Written(written.created, load(written.metadata))
 
 
 def create(template: Object, data: dict[str, Value]) -> Written:
-    """Creates a Secret, unless one of that name exists. `template` is the Secret without `data`."""
+    """Creates a Secret, unless one of that name exists. `template` has no `data`."""
     return _write(_host.create, template, data)
 
 

@@ -1,12 +1,14 @@
-"""Waits for objects. Each takes `timeout="20m"`. In a dry run, one that would block gives None at once."""
+"""Waits for objects. Each takes `timeout="20m"`.
 
-import json
+In a dry run, one that would block gives None at once.
+"""
+
 from collections.abc import Iterator
 from typing import Any
 
 from wit_world.imports import wait as _host
 
-from ._edge import Object, call, maybe, seen, target
+from ._edge import Object, call, dump, maybe, seen, target
 
 
 def exists(named: Object, **options: Any) -> Object | None:
@@ -21,7 +23,7 @@ def condition(named: Object, kind: str, status: str = "True", **options: Any) ->
 
 def field(named: Object, pointer: str, value: Any, **options: Any) -> Object | None:
     """Until the field at a JSON pointer has this value."""
-    return seen(call(_host.field, target(named), pointer, json.dumps(value), **options))
+    return seen(call(_host.field, target(named), pointer, dump(value), **options))
 
 
 def ready(named: Object, **options: Any) -> Object | None:
@@ -35,9 +37,13 @@ def gone(named: Object, **options: Any) -> None:
 
 
 def watch(*sources: Object, **options: Any) -> Iterator[list[Object]]:
-    """Yields all the watched objects, at first and after each change. `timeout` bounds the time between two."""
+    """Yields all the watched objects, at first and after each change.
+
+    `timeout` bounds the time between two.
+    """
     objects: dict[tuple[int, str | None, str], Object | None] = {}
-    with call(_host.Watch.open, json.dumps(sources)) as opened:
+    with call(_host.Watch.open, dump(sources)) as opened:
         while hasattr(update := call(opened.next, **options), "value"):
-            objects |= {(it.source, it.namespace, it.name): maybe(it.object) for it in update.value}
+            for change in update.value:
+                objects[change.source, change.namespace, change.name] = maybe(change.object)
             yield [found for found in objects.values() if found is not None]

@@ -22,7 +22,9 @@ const ENDINGS: &[(&str, usize, i32, &str)] = &[
         4,
         "no operators found in package no-such-package",
     ),
+    ("03-unknown-package", 5, 1, "check the inputs package"),
     ("04-unknown-channel", 5, 4, "no-such-channel"),
+    ("04-unknown-channel", 5, 1, "check the inputs package"),
     ("04-unknown-channel", 22, 0, ""),
     (
         "04-unknown-channel-after-install",
@@ -109,6 +111,12 @@ const ENDINGS: &[(&str, usize, i32, &str)] = &[
         4,
         "UnsupportedOperatorGroup",
     ),
+    (
+        "13-unsupported-install-mode",
+        15,
+        1,
+        "targets that the operator supports",
+    ),
     ("13-unsupported-install-mode", 26, 0, ""),
 ];
 
@@ -130,7 +138,11 @@ fn replay(api: &Api, event: &Value) {
     {
         json_patch::merge(
             condition,
-            &json!({"lastTransitionTime": "2026-01-01T00:00:00Z", "reason": "Recorded", "message": ""}),
+            &json!({
+                "lastTransitionTime": "2026-01-01T00:00:00Z",
+                "reason": "Recorded",
+                "message": "",
+            }),
         );
     }
     if event["event"] == "DELETED" {
@@ -155,9 +167,9 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
         );
     }
     let plane = ControlPlane::start(Options::default());
-    [crds::OLM, crds::HYPER_CONVERGED]
-        .iter()
-        .for_each(|group| crds::install(&plane.api, group));
+    for group in [crds::OLM, crds::HYPER_CONVERGED] {
+        crds::install(&plane.api, group);
+    }
     let _stand_ins = stand_ins::start(&plane.api, Duration::from_millis(100), false);
     let host = Shell::new(
         env!("CARGO_BIN_EXE_host"),
@@ -196,10 +208,12 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
             &namespace
         };
         let run = format!(
-            "run virtualization --name {namespace} --set operatorNamespace={namespace} --set package={package} --set targetNamespaces={targets}"
+            "run virtualization --name {namespace} --set operatorNamespace={namespace} \
+             --set package={package} --set targetNamespaces={targets}"
         );
 
-        // A run that ends in success follows the trace live, from the last point at which it could not yet end or fail.
+        // A run that ends in success follows the trace live, from the last point at which it could
+        // not yet end or fail.
         let is_barrier = |event: &Value| {
             event["object"]["kind"] == "OperatorGroup"
                 || matches!(
@@ -226,9 +240,9 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
         } else {
             events.len()
         };
-        events[..start]
-            .iter()
-            .for_each(|event| replay(&plane.api, event));
+        for event in &events[..start] {
+            replay(&plane.api, event);
+        }
         let mut running = host.start(&format!(
             "{run} --set waitTimeout={}",
             if *code == 4 { "100ms" } else { "60s" }
@@ -242,9 +256,19 @@ fn every_recorded_scenario_ends_in_success_or_in_its_cause() {
             replay(&plane.api, event);
         }
         running.finish().expect(*code, &[text]);
-        assert!(
-            !plane.audit().iter().any(|line| line.starts_with("user patch") && line.contains("operators.coreos.com")),
-            "it wrote to OLM"
-        );
+        // A touch of the Subscription's labels is the only write that OLM may get.
+        let is_to_olm =
+            |line: &String| line.starts_with("user patch") && line.contains("operators.coreos.com");
+        for write in plane.audit().into_iter().filter(is_to_olm) {
+            let path = write.split([' ', '?']).nth(2).unwrap();
+            let entries = plane.api.get(path)["metadata"]["managedFields"].take();
+            let is_ours = |entry: &&Value| entry["manager"] != "admin";
+            let mut ours = entries.as_array().unwrap().iter().filter(is_ours);
+            assert!(path.contains("/subscriptions/"), "{write}");
+            assert!(
+                ours.all(|entry| entry["fieldsV1"]["f:spec"].is_null()),
+                "{write}"
+            );
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The floor for applies: 16 at once on kube-rs, with no YAML, sandbox or record.
 //!
-//! Usage: `bare-apply COUNT plain|tracked -n NAMESPACE`. With `tracked` it sends the very requests that the host does.
+//! Usage: `bare-apply COUNT plain|tracked -n NAMESPACE`. With `tracked` it sends the very requests
+//! that the host does.
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -20,10 +21,22 @@ async fn main() {
     let metadata_only = &Api::<PartialObjectMeta<ConfigMap>>::namespaced(client, namespace);
     let apply = |index: usize| async move {
         let name = format!("item-{index}");
-        let mut object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": "value"}});
+        let mut object = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": name},
+            "data": {"key": "value"},
+        });
         if mode == "tracked" {
-            let labels = json!({"applyset.kubernetes.io/part-of": format!("applyset-{}-v1", "x".repeat(43))});
-            object["metadata"] = json!({"name": name, "namespace": namespace, "labels": labels, "resourceVersion": "1"});
+            let labels = json!({
+                "applyset.kubernetes.io/part-of": format!("applyset-{}-v1", "x".repeat(43)),
+            });
+            object["metadata"] = json!({
+                "name": name,
+                "namespace": namespace,
+                "labels": labels,
+                "resourceVersion": "1",
+            });
             let parameters =
                 PatchParams::apply(&format!("kubehost/{namespace}/manifest-installer"))
                     .validation_strict();

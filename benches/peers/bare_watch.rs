@@ -1,5 +1,5 @@
-//! The floor for waking: one watch on kube-rs. It prints the time in microseconds at which it saw each of COUNT
-//! changes to the Widget `clock`. Usage: `bare-watch COUNT`.
+//! The floor for waking: one watch on kube-rs. It prints the time in microseconds at which it saw
+//! each of COUNT changes to the Widget `clock`. Usage: `bare-watch COUNT`.
 
 use std::time::UNIX_EPOCH;
 

@@ -1,4 +1,8 @@
-//! Hypervisor sync as a native controller on kube-runtime, with the plugin's own mapping and 16 keys at once.
+//! Hypervisor sync as a native controller on kube-runtime, with the plugin's own mapping and 16
+//! keys at once.
+
+#[path = "../../guests/hypervisor-sync/src/node.rs"]
+mod node;
 
 #[path = "../../guests/hypervisor-sync/src/projection.rs"]
 mod projection;
@@ -18,6 +22,7 @@ use kube::{
 };
 use kubehost_sdk::{Kind, Value, json, kube::difference};
 
+const NODE: Kind = Kind::new("v1", "Node", "nodes");
 const HYPERVISOR: Kind = Kind::new("kvm.cloud.sap/v1", "Hypervisor", "hypervisors");
 const MANAGER: &str = "hypervisor";
 
@@ -35,9 +40,9 @@ fn guarded_patch(stored: &Value, wanted: &Value) -> Option<Patch<Value>> {
 
 async fn reconcile(node: Arc<DynamicObject>, context: Arc<Context>) -> kube::Result<Action> {
     let name = node.name_any();
-    let mut node = json!(*node);
+    let node = json!(*node);
     let api = &context.api;
-    (node["apiVersion"], node["kind"]) = ("v1".into(), "Node".into());
+    let node: node::Node = serde_json::from_value(node).map_err(kube::Error::SerdeError)?;
     let mut hypervisor = match context
         .hypervisors
         .get(&ObjectRef::new_with(&name, context.kind.clone()))

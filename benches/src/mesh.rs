@@ -38,7 +38,12 @@ fn answer_at_once(api: &Api, collection: &str, status: fn(&Api, &Value) -> Value
 
 fn installed(api: &Api, subscription: &Value) -> Value {
     let metadata = json!({"name": CSV, "namespace": "openshift-operators"});
-    let csv = json!({"apiVersion": subscription["apiVersion"], "kind": "ClusterServiceVersion", "metadata": metadata, "status": {"phase": "Succeeded"}});
+    let csv = json!({
+        "apiVersion": subscription["apiVersion"],
+        "kind": "ClusterServiceVersion",
+        "metadata": metadata,
+        "status": {"phase": "Succeeded"},
+    });
     api.apply(&stand_ins::complete(csv));
     let status = json!({"state": "AtLatestKnown", "currentCSV": CSV, "installedCSV": CSV});
     stand_ins::complete(json!({"kind": "Subscription", "status": status}))["status"].take()
@@ -55,9 +60,9 @@ pub fn install(rig: &Rig, table: &mut Table) {
     stand_ins::prepare_openshift(api);
     crds::install(api, crds::SAIL);
     answer_at_once(api, SUBSCRIPTIONS, installed);
-    [CNIS, ISTIOS]
-        .iter()
-        .for_each(|collection| answer_at_once(api, collection, ready));
+    for collection in [CNIS, ISTIOS] {
+        answer_at_once(api, collection, ready);
+    }
     let script = rig
         .shell
         .files
@@ -92,14 +97,19 @@ pub fn install(rig: &Rig, table: &mut Table) {
         }
         let record =
             "/api/v1/namespaces/default/configmaps?labelSelector=release.kubehost.dev/record";
-        [SUBSCRIPTIONS, CSVS, CNIS, ISTIOS, record]
-            .iter()
-            .for_each(|collection| api.delete(collection));
+        for collection in [SUBSCRIPTIONS, CSVS, CNIS, ISTIOS, record] {
+            api.delete(collection);
+        }
         // No controller runs that would finish a Namespace's deletion.
         for name in ["istio-system", "istio-cni"] {
             let path = format!("/api/v1/namespaces/{name}");
             api.delete(&path);
-            let finished = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "spec": {"finalizers": []}});
+            let finished = json!({
+                "apiVersion": "v1",
+                "kind": "Namespace",
+                "metadata": {"name": name},
+                "spec": {"finalizers": []},
+            });
             api.request(
                 "PUT",
                 &format!("{path}/finalize"),

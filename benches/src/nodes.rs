@@ -22,10 +22,26 @@ pub fn grow_to(api: &Api, count: usize) {
     in_parallel(count - present, |index| {
         let index = present + index;
         let name = format!("node-{}", present + index);
-        let labels = json!({"nova.openstack.cloud.sap/virt-driver": "", "kubernetes.io/hostname": name, "topology.kubernetes.io/zone": "a"});
-        let metadata = json!({"name": name, "labels": labels, "annotations": {"nova.openstack.cloud.sap/aggregates": "a, b"}});
-        let address = json!({"type": "InternalIP", "address": format!("10.0.{}.{}", index / 256, index % 256)});
-        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"addresses": [address]}});
+        let labels = json!({
+            "nova.openstack.cloud.sap/virt-driver": "",
+            "kubernetes.io/hostname": name,
+            "topology.kubernetes.io/zone": "a",
+        });
+        let metadata = json!({
+            "name": name,
+            "labels": labels,
+            "annotations": {"nova.openstack.cloud.sap/aggregates": "a, b"},
+        });
+        let address = json!({
+            "type": "InternalIP",
+            "address": format!("10.0.{}.{}", index / 256, index % 256),
+        });
+        let node = json!({
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": metadata,
+            "status": {"addresses": [address]},
+        });
         assert_eq!(
             api.request("POST", "/api/v1/nodes", "application/json", &node)
                 .0,

@@ -28,7 +28,8 @@ struct Contender {
     count: usize,
 }
 
-/// Writes a chart of that many objects, and gives the host, kubectl, Helm and the bare client in both its modes.
+/// Writes a chart of that many objects, and gives the host, kubectl, Helm and the bare client in
+/// both its modes.
 fn contenders(rig: &Rig, count: usize) -> [Contender; 5] {
     let document = |index| {
         format!(
@@ -97,15 +98,17 @@ impl Contender {
     }
 
     fn warm_up(&self, rig: &Rig) {
-        (0..2).for_each(|_| _ = self.apply(rig, &rig.shell, &new_namespace(rig)));
+        for _ in 0..2 {
+            self.apply(rig, &rig.shell, &new_namespace(rig));
+        }
     }
 }
 
 pub fn one(rig: &Rig, table: &mut Table) {
     let contenders = &contenders(rig, 1)[..2];
-    contenders
-        .iter()
-        .for_each(|contender| contender.warm_up(rig));
+    for contender in contenders {
+        contender.warm_up(rig);
+    }
     for contender in contenders.iter().cycle().take(2 * 5 * REPEATS) {
         table.add(
             (ONE, contender.who),
@@ -122,7 +125,9 @@ pub fn one(rig: &Rig, table: &mut Table) {
 pub fn many(rig: &Rig, table: &mut Table) {
     let all = contenders(rig, 1000);
     let [host, .., bare, _] = contenders(rig, 10_000);
-    all[..2].iter().for_each(|contender| contender.warm_up(rig));
+    for contender in &all[..2] {
+        contender.warm_up(rig);
+    }
     for _ in 0..REPEATS {
         for (index, contender) in all.iter().enumerate() {
             let namespace = new_namespace(rig);
@@ -161,9 +166,9 @@ pub fn many(rig: &Rig, table: &mut Table) {
 pub fn far(rig: &Rig, table: &mut Table) {
     let proxy = Proxy::start(&rig.plane, |_| Fault::Delay(Duration::from_millis(20)));
     let shell = rig.shell.env("KUBECONFIG", &proxy.kubeconfig);
-    contenders(rig, 1)[..2]
-        .iter()
-        .for_each(|contender| _ = contender.apply(rig, &shell, &new_namespace(rig)));
+    for contender in &contenders(rig, 1)[..2] {
+        contender.apply(rig, &shell, &new_namespace(rig));
+    }
     for contender in contenders(rig, 1000)[..2].iter().cycle().take(2 * REPEATS) {
         table.add(
             (FAR, contender.who),

@@ -68,7 +68,13 @@ pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
             .take_while(|index| *index < count)
     };
     std::thread::scope(|scope| {
-        (0..8).for_each(|_| drop(scope.spawn(|| numbers().for_each(&work))))
+        for _ in 0..8 {
+            scope.spawn(|| {
+                for number in numbers() {
+                    work(number);
+                }
+            });
+        }
     });
 }
 

@@ -60,7 +60,8 @@ fn submit(api: &Api, index: usize, spec: Value) -> Value {
 fn bring_up(rig: &Rig, host: &Shell, count: usize, spec: fn(usize) -> Value) -> (Sample, Running) {
     let api = &rig.plane.api;
     in_parallel(count, |index| drop(submit(api, index, spec(index))));
-    // The server logs each Automation that becomes Ready, which is far cheaper to follow than a watch.
+    // The server logs each Automation that becomes Ready, which is far cheaper to follow than a
+    // watch.
     let all_ready = |server: &mut Running| {
         eventually("all are Ready", || {
             server.stderr().matches(r#""name":"job-"#).count() >= count
@@ -120,7 +121,9 @@ pub fn idle_controllers(rig: &Rig, table: &mut Table) {
         testbed::yaml(&rig.shell.run("inspect hypervisor-sync -o rbac").ok().stdout).remove(0);
     api.apply(&role);
     api.apply(&json!({
-        "apiVersion": role["apiVersion"], "kind": "ClusterRoleBinding", "metadata": role["metadata"],
+        "apiVersion": role["apiVersion"],
+        "kind": "ClusterRoleBinding",
+        "metadata": role["metadata"],
         "roleRef": {"kind": "ClusterRole", "name": role["metadata"]["name"]},
         "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}],
     }));
@@ -201,7 +204,10 @@ pub fn neighbour(rig: &Rig, table: &mut Table) {
     for _ in 0..REPEATS {
         table.add((ALONE, "host"), ask_for_runs(api, &quiet));
         // As many as a namespace may run at once by default.
-        let spec = json!({"plugin": spinner.trim(), "input": {"calls": [["print", "spinning"], ["spin"]]}});
+        let spec = json!({
+            "plugin": spinner.trim(),
+            "input": {"calls": [["print", "spinning"], ["spin"]]},
+        });
         let spinners =
             [0, 1, 2, 3].map(|index| path_of(&submit(api, PER_NAMESPACE + index, spec.clone())));
         let spins = |path: &String| {
@@ -212,6 +218,8 @@ pub fn neighbour(rig: &Rig, table: &mut Table) {
         eventually("they spin", || spinners.iter().all(spins));
         table.add((BESIDE, "host"), ask_for_runs(api, &quiet));
         assert!(spinners.iter().all(spins));
-        spinners.iter().for_each(|path| api.delete(path));
+        for path in &spinners {
+            api.delete(path);
+        }
     }
 }

@@ -20,7 +20,13 @@ const PAUSE: Duration = Duration::from_millis(25);
 pub fn pack_probe(rig: &Rig) {
     let rule =
         json!({"verbs": ["watch"], "group": "test.dev", "kind": "Widget", "plural": "widgets"});
-    let manifest = json!({"formatVersion": 1, "name": "probe", "version": "1", "input": {}, "permissions": {"kube": [rule]}});
+    let manifest = json!({
+        "formatVersion": 1,
+        "name": "probe",
+        "version": "1",
+        "input": {},
+        "permissions": {"kube": [rule]},
+    });
     rig.shell.files.write("manifest.json", manifest.to_string());
     rig.shell
         .run(&format!(
@@ -36,9 +42,11 @@ pub fn measure(rig: &Rig, table: &mut Table) {
         api,
         &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
     );
-    let clock = api.apply(
-        &json!({"apiVersion": "test.dev/v1", "kind": "Widget", "metadata": {"name": "clock", "namespace": "default"}}),
-    );
+    let clock = api.apply(&json!({
+        "apiVersion": "test.dev/v1",
+        "kind": "Widget",
+        "metadata": {"name": "clock", "namespace": "default"},
+    }));
     pack_probe(rig);
     let wait = |tick| {
         [

@@ -1,5 +1,6 @@
 //! Brings a ComputeInstance record's custom resource and user-data Secret in line with the record.
 
+mod name;
 mod parameters;
 mod record;
 mod spec;
@@ -17,7 +18,7 @@ const INSTANCE: Kind = Kind::new(
 );
 const ID_LABEL: &str = "osac.openshift.io/computeinstance-uuid";
 const CREATE_ATTEMPTS: u32 = 8;
-/// How long a create whose reply was lost gets to show up, before it is taken not to have happened.
+/// How long a create whose reply was lost gets to show up, before it is sent again.
 const LATE_CREATE: Duration = Duration::from_secs(2);
 /// How long the garbage collector gets to remove an earlier instance's Secret.
 const COLLECTION: Duration = Duration::from_secs(10);
@@ -36,7 +37,8 @@ fn run(mut record: Record) -> Result<Value> {
         }
         return Ok(record.0);
     }
-    let (tenant, spec) = (record.tenant()?.to_owned(), spec::of(&record)?);
+    let tenant = record.tenant()?.to_owned();
+    let spec = spec::of(&record)?;
     let user_data = spec::user_data(&record)?
         .cloned()
         .map(Secret::decode)
@@ -45,7 +47,8 @@ fn run(mut record: Record) -> Result<Value> {
     if user_data.as_ref().is_some_and(Secret::is_unchanged) && secret::metadata(&secret)?.is_none()
     {
         return Err(Error::invalid_input(format!(
-            "the user data is marked as unchanged, but {secret} does not exist\ngive the user data again"
+            "the user data is marked as unchanged, but {secret} does not exist\n\
+             give the user data again"
         )));
     }
     let instance = step("Write the ComputeInstance", || {
@@ -80,41 +83,47 @@ fn find(id: &str) -> Result<Option<Value>> {
     Ok(found.pop())
 }
 
-/// The host's Lease keeps other runs for this id out, so only this run's own lost create can race with the list.
 fn write(id: &str, tenant: &str, spec: &Value) -> Result<Value> {
-    let metadata = json!({"generateName": "vm-", "labels": {ID_LABEL: id}, "annotations": {"osac.openshift.io/tenant": tenant}});
-    let new = json!({"apiVersion": INSTANCE.api_version, "kind": INSTANCE.kind, "metadata": metadata, "spec": spec});
+    let fields = json!({
+        "metadata": {
+            "generateName": name::PREFIX,
+            "labels": {ID_LABEL: id},
+            "annotations": {"osac.openshift.io/tenant": tenant},
+        },
+        "spec": spec,
+    });
     let mut attempts = 0;
+    let mut taken_names = 0;
     loop {
         if let Some(existing) = find(id)? {
-            return kube::difference(&existing["spec"], spec)
-                .map_or(Ok(existing.clone()), |change| {
-                    kube::patch(&existing, &json!({"spec": change}))
-                });
+            return match kube::difference(&existing["spec"], spec) {
+                Some(change) => kube::patch(&existing, &json!({"spec": change})),
+                None => Ok(existing),
+            };
         }
         attempts += 1;
-        match kube::create(&new) {
-            Err(error) if error.is("OutcomeUnknown") && attempts < CREATE_ATTEMPTS => {
-                let appeared = wait::Watch::open([with_id(id)])?.until(
-                    "the ComputeInstance",
-                    LATE_CREATE,
-                    |watch| {
-                        Ok(watch.objects(0).next().map_or_else(
-                            || wait::Check::Pending(error.message.clone()),
-                            |_| wait::Check::Done(()),
-                        ))
-                    },
-                );
-                appeared.or_else(|error| {
-                    if error.is("Timeout") {
-                        Ok(None)
-                    } else {
-                        Err(error)
-                    }
-                })?;
-            }
+        let target = INSTANCE.named(name::candidate(id, taken_names));
+        match kube::create(&target.object(fields.clone())) {
+            Err(error) if attempts == CREATE_ATTEMPTS => return Err(error),
+            // Either an earlier create has landed, and is found next, or the name is another id's.
+            Err(error) if error.has(Reason::AlreadyExists) => taken_names += 1,
+            Err(error) if error.has(Reason::OutcomeUnknown) => await_late_create(id, &error)?,
             created => return created,
         }
+    }
+}
+
+fn await_late_create(id: &str, lost: &Error) -> Result<()> {
+    let mut watch = wait::Watch::open([with_id(id)])?;
+    let outcome = watch.until("the ComputeInstance", LATE_CREATE, |watch| {
+        Ok(match watch.objects(0).next() {
+            Some(_) => wait::Check::Done(()),
+            None => wait::Check::Pending(lost.message.clone()),
+        })
+    });
+    match outcome {
+        Err(error) if !error.has(Reason::Timeout) => Err(error),
+        _ => Ok(()),
     }
 }
 
@@ -146,7 +155,7 @@ fn place(secret: &Ref, id: &str, instance: &Value, user_data: &Secret) -> Result
         return Err(foreign());
     }
     secret::wait_gone(secret, COLLECTION).map_err(|error| {
-        if error.is("Timeout") {
+        if error.has(Reason::Timeout) {
             foreign()
         } else {
             error
@@ -161,12 +170,15 @@ fn place(secret: &Ref, id: &str, instance: &Value, user_data: &Secret) -> Result
 
 task! {
     name: "fulfillment",
-    description: "Creates, updates or deletes the custom resource and user-data Secret of one ComputeInstance record",
+    description: "Creates, updates or deletes the custom resource and user-data Secret of one \
+                  ComputeInstance record",
     release_name: "${input.id}",
     input: Record,
     permissions: [
-        INSTANCE.allow(&["list", "watch", "create", "patch", "delete"]).here(),
-        Rule::secrets(&["create", "metadata"]).here().named(&["${input.id}-user-data"]),
+        INSTANCE.permit(&[Verb::List, Verb::Watch, Verb::Create, Verb::Patch, Verb::Delete]).here(),
+        Rule::permit_secrets(&[SecretVerb::Create, SecretVerb::Metadata])
+            .here()
+            .named(&["${input.id}-user-data"]),
     ],
     run: run,
 }

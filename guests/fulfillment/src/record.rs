@@ -1,5 +1,5 @@
-//! The record: proto JSON, in which every name has two spellings and null means unset. It is kept as it came, so
-//! that unknown keys pass through.
+//! The record: proto JSON, in which every name has two spellings and null means unset. It is kept
+//! as it came, so that unknown keys pass through.
 
 use kubehost_sdk::{
     manifest::{Field, Schema},
@@ -171,7 +171,12 @@ impl Record {
         let mut conditions = status["conditions"].as_array().cloned().unwrap_or_default();
         for kind in CONDITIONS.map(|name| format!("COMPUTE_INSTANCE_CONDITION_TYPE_{name}")) {
             if !conditions.iter().any(|condition| condition["type"] == kind) {
-                conditions.push(json!({"type": kind, "status": "CONDITION_STATUS_FALSE", "reason": "", "message": ""}));
+                conditions.push(json!({
+                    "type": kind,
+                    "status": "CONDITION_STATUS_FALSE",
+                    "reason": "",
+                    "message": "",
+                }));
             }
         }
         status["conditions"] = conditions.into();

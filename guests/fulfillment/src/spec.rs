@@ -20,44 +20,62 @@ enum Shape {
     Repeated(&'static [Mapping]),
 }
 
-/// The record's names, the custom resource's name, the shape, and whether it is written even when unset.
-type Mapping = (&'static [&'static str], &'static str, Shape, bool);
+/// One field of the record, and its counterpart in the custom resource.
+struct Mapping {
+    /// The record's names for it, in snake_case.
+    names: &'static [&'static str],
+    target: &'static str,
+    shape: Shape,
+    /// Whether it is written even when it is unset.
+    always: bool,
+}
+
+const fn if_set(names: &'static [&'static str], target: &'static str, shape: Shape) -> Mapping {
+    Mapping {
+        names,
+        target,
+        shape,
+        always: false,
+    }
+}
+
+const fn always(names: &'static [&'static str], target: &'static str, shape: Shape) -> Mapping {
+    Mapping {
+        names,
+        target,
+        shape,
+        always: true,
+    }
+}
 
 const DISK: &[Mapping] = &[
-    (&["size_gib"], "sizeGiB", Shape::Integer, true),
-    (&["storage_class"], "storageClass", Shape::Text, false),
+    always(&["size_gib"], "sizeGiB", Shape::Integer),
+    if_set(&["storage_class"], "storageClass", Shape::Text),
 ];
 const IMAGE: &[Mapping] = &[
-    (&["source_type"], "sourceType", Shape::Text, true),
-    (&["source_ref"], "sourceRef", Shape::Text, true),
+    always(&["source_type"], "sourceType", Shape::Text),
+    always(&["source_ref"], "sourceRef", Shape::Text),
 ];
 const SPEC: &[Mapping] = &[
-    (&["template"], "templateID", Shape::Text, true),
-    (
+    always(&["template"], "templateID", Shape::Text),
+    always(
         &["template_parameters"],
         "templateParameters",
         Shape::Parameters,
-        true,
     ),
-    (
-        &["restart_requested_at"],
-        "restartRequestedAt",
-        Shape::Time,
-        false,
-    ),
-    (&["cores"], "cores", Shape::Integer, false),
-    (&["memory_gib"], "memoryGiB", Shape::Integer, false),
-    (&["run_strategy"], "runStrategy", Shape::Text, false),
-    (&["ssh_key", "ssh_public_key"], "sshKey", Shape::Text, false),
-    (&["image"], "image", Shape::Message(IMAGE), false),
-    (&["boot_disk"], "bootDisk", Shape::Message(DISK), false),
-    (
+    if_set(&["restart_requested_at"], "restartRequestedAt", Shape::Time),
+    if_set(&["cores"], "cores", Shape::Integer),
+    if_set(&["memory_gib"], "memoryGiB", Shape::Integer),
+    if_set(&["run_strategy"], "runStrategy", Shape::Text),
+    if_set(&["ssh_key", "ssh_public_key"], "sshKey", Shape::Text),
+    if_set(&["image"], "image", Shape::Message(IMAGE)),
+    if_set(&["boot_disk"], "bootDisk", Shape::Message(DISK)),
+    if_set(
         &["additional_disks"],
         "additionalDisks",
         Shape::Repeated(DISK),
-        false,
     ),
-    (USER_DATA, "userDataSecretRef", Shape::UserData, false),
+    if_set(USER_DATA, "userDataSecretRef", Shape::UserData),
 ];
 
 pub fn secret_name(id: &str) -> String {
@@ -81,7 +99,7 @@ fn message(source: &Value, mappings: &[Mapping], path: &str, id: &str) -> Result
     let is_known = |key: &str| {
         mappings
             .iter()
-            .flat_map(|(names, ..)| *names)
+            .flat_map(|mapping| mapping.names)
             .any(|name| key == *name || key == camel_case(name))
     };
     let unknown = source
@@ -97,13 +115,14 @@ fn message(source: &Value, mappings: &[Mapping], path: &str, id: &str) -> Result
         )));
     }
     let mut target = Map::new();
-    for (names, name, shape, always) in mappings {
-        let (key, value) = field(source, names)?.unwrap_or((names[0], &Value::Null));
-        if *always || !value.is_null() {
-            target.extend(
-                convert(value, *shape, &format!("{path}.{key}"), id)?
-                    .map(|value| (name.to_string(), value)),
-            );
+    for mapping in mappings {
+        let unset = (mapping.names[0], &Value::Null);
+        let (key, value) = field(source, mapping.names)?.unwrap_or(unset);
+        if value.is_null() && !mapping.always {
+            continue;
+        }
+        if let Some(converted) = convert(value, mapping.shape, &format!("{path}.{key}"), id)? {
+            target.insert(mapping.target.into(), converted);
         }
     }
     Ok(target.into())
@@ -145,9 +164,12 @@ fn convert(value: &Value, shape: Shape, path: &str, id: &str) -> Result<Option<V
     }))
 }
 
-/// A path in the custom resource as the record spells it. A field that it lacks follows the spelling of the others.
+/// A path in the custom resource as the record spells it. A field that it lacks follows the
+/// spelling of the others.
 fn own_path(path: &str, record: &Record) -> Option<String> {
-    let (mut source, mut mappings, mut own) = (&record.0["spec"], SPEC, String::from("spec"));
+    let mut source = &record.0["spec"];
+    let mut mappings = SPEC;
+    let mut own = String::from("spec");
     let is_camel = source
         .as_object()
         .into_iter()
@@ -157,27 +179,22 @@ fn own_path(path: &str, record: &Record) -> Option<String> {
         let (name, index) = part.split_once('[').map_or((part, None), |(name, index)| {
             (name, index.trim_end_matches(']').parse::<usize>().ok())
         });
-        let (names, _, shape, _) = mappings.iter().find(|(_, target, ..)| *target == name)?;
-        let found = field(source, names).ok()?;
-        own = format!(
-            "{own}.{}",
-            found.map_or_else(
-                || if is_camel {
-                    camel_case(names[0])
-                } else {
-                    names[0].into()
-                },
-                |(key, _)| key.into()
-            )
-        );
+        let mapping = mappings.iter().find(|mapping| mapping.target == name)?;
+        let found = field(source, mapping.names).ok()?;
+        let key = match found {
+            Some((key, _)) => key.into(),
+            None if is_camel => camel_case(mapping.names[0]),
+            None => mapping.names[0].into(),
+        };
+        own = format!("{own}.{key}");
         source = found.map_or(&Value::Null, |(_, value)| value);
         if let Some(index) = index {
-            (own, source) = (format!("{own}[{index}]"), &source[index]);
+            own = format!("{own}[{index}]");
+            source = &source[index];
         }
-        mappings = if let Shape::Message(inner) | Shape::Repeated(inner) = shape {
-            inner
-        } else {
-            &[]
+        mappings = match mapping.shape {
+            Shape::Message(inner) | Shape::Repeated(inner) => inner,
+            _ => &[],
         };
     }
     Some(own)
@@ -189,10 +206,11 @@ pub fn in_own_words(error: Error, record: &Record) -> Error {
         .as_array()
         .into_iter()
         .flatten()
-        .filter(|_| error.is("Invalid"));
+        .filter(|_| error.has(Reason::Invalid));
     let problems: Vec<_> = causes
         .filter_map(|cause| {
-            let (path, said) = (cause["field"].as_str()?, cause["message"].as_str()?);
+            let path = cause["field"].as_str()?;
+            let said = cause["message"].as_str()?;
             let own = own_path(path, record)?;
             Some(match said.rsplit_once(" in body ") {
                 _ if cause["reason"] == "FieldValueRequired" => format!("{own} is required"),

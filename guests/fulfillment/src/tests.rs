@@ -14,21 +14,31 @@ fn spec_of(spec: Value) -> Result<Value> {
 
 #[test]
 fn parameters_and_the_restart_time_appear() {
-    let parameters = json!({"cpu_cores": any_of("StringValue", json!("2")), "memory": any_of("StringValue", json!("4Gi"))});
-    let spec = spec_of(
-        json!({"template": TEMPLATE, "template_parameters": parameters, "restart_requested_at": "2026-01-28T14:27:00.9+01:00"}),
-    );
+    let parameters = json!({
+        "cpu_cores": any_of("StringValue", json!("2")),
+        "memory": any_of("StringValue", json!("4Gi")),
+    });
+    let spec = spec_of(json!({
+        "template": TEMPLATE,
+        "template_parameters": parameters,
+        "restart_requested_at": "2026-01-28T14:27:00.9+01:00",
+    }));
     let parameters = r#"{"cpu_cores":"2","memory":"4Gi"}"#;
     assert_eq!(
         spec.unwrap(),
-        json!({"templateID": TEMPLATE, "templateParameters": parameters, "restartRequestedAt": "2026-01-28T13:27:00Z"})
+        json!({
+            "templateID": TEMPLATE,
+            "templateParameters": parameters,
+            "restartRequestedAt": "2026-01-28T13:27:00Z",
+        })
     );
 }
 
 #[test]
 fn every_explicit_field_appears() {
     let spec = spec_of(json!({
-        "template": TEMPLATE, "cores": 4, "memory_gib": "8", "run_strategy": "Always", "ssh_key": "ssh-rsa AAAA...",
+        "template": TEMPLATE, "cores": 4, "memory_gib": "8",
+        "run_strategy": "Always", "ssh_key": "ssh-rsa AAAA...",
         "image": {"source_type": "registry", "source_ref": "quay.io/fedora/fedora:latest"},
         "boot_disk": {"size_gib": 20, "storage_class": "fast"},
         "additional_disks": [{"size_gib": 100}, {"size_gib": 50, "storage_class": "slow"}],
@@ -37,7 +47,8 @@ fn every_explicit_field_appears() {
     assert_eq!(
         spec.unwrap(),
         json!({
-            "templateID": TEMPLATE, "templateParameters": "{}", "cores": 4, "memoryGiB": 8, "runStrategy": "Always", "sshKey": "ssh-rsa AAAA...",
+            "templateID": TEMPLATE, "templateParameters": "{}", "cores": 4, "memoryGiB": 8,
+            "runStrategy": "Always", "sshKey": "ssh-rsa AAAA...",
             "image": {"sourceType": "registry", "sourceRef": "quay.io/fedora/fedora:latest"},
             "bootDisk": {"sizeGiB": 20, "storageClass": "fast"},
             "additionalDisks": [{"sizeGiB": 100}, {"sizeGiB": 50, "storageClass": "slow"}],
@@ -103,7 +114,10 @@ fn parameters_take_their_canonical_form() {
             r#"{"a":{},"b":[1,null]}"#,
         ),
     ] {
-        let mixed = json!({"with.dots": any_of(kind, value), "with-dash": any_of("Int32Value", json!("1"))});
+        let mixed = json!({
+            "with.dots": any_of(kind, value),
+            "with-dash": any_of("Int32Value", json!("1")),
+        });
         assert_eq!(
             parameters::encode(&mixed).unwrap(),
             format!(r#"{{"with-dash":1,"with.dots":{expected}}}"#)
@@ -160,14 +174,24 @@ fn camel(value: &Value) -> Value {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn either_spelling_maps_alike_and_a_second_pass_changes_nothing(
-        memory in option::of(any::<i32>()), key in option::of(".{0,8}"), disks in proptest::collection::vec(option::of(0..99), 0..3),
+        memory in option::of(any::<i32>()), key in option::of(".{0,8}"),
+        disks in proptest::collection::vec(option::of(0..99), 0..3),
     ) {
         let disks: Value = disks.into_iter().map(|size| json!({"size_gib": size})).collect();
-        let spec = json!({"template": TEMPLATE, "memory_gib": memory, "ssh_key": key, "additional_disks": disks});
+        let spec = json!({
+            "template": TEMPLATE,
+            "memory_gib": memory,
+            "ssh_key": key,
+            "additional_disks": disks,
+        });
         prop_assert_eq!(spec_of(spec.clone()).unwrap(), spec_of(camel(&spec)).unwrap());
         let pass = |value| {
             let mut record = Record(value);

@@ -1,5 +1,6 @@
 //! Keeps one Hypervisor for each labelled Node.
 
+mod node;
 mod projection;
 mod selector;
 
@@ -7,6 +8,8 @@ use kubehost_sdk::{
     controller::{Next, Watches},
     prelude::*,
 };
+
+use node::Node;
 
 const NODE: Kind = Kind::new("v1", "Node", "nodes");
 const HYPERVISOR: Kind = Kind::new("kvm.cloud.sap/v1", "Hypervisor", "hypervisors");
@@ -32,17 +35,17 @@ fn watches(Settings { label_selector }: Settings) -> Result<Watches> {
 }
 
 fn reconcile(settings: Settings, key: Ref) -> Result<Next> {
-    let Some(node) = kube::get::<Value>(&key)? else {
+    let Some(node) = kube::get::<Node>(&key)? else {
         return Ok(Next::ON_CHANGE);
     };
-    let (target, extra_labels) = (
-        HYPERVISOR.named(&key.name),
-        selector::keys(&settings.label_selector)?,
-    );
+    let target = HYPERVISOR.named(&key.name);
+    let extra_labels = selector::keys(&settings.label_selector)?;
     let mut hypervisor = match kube::get(&target)? {
         Some(existing) => existing,
         None => match kube::create(&projection::create(&target, &node, &extra_labels)) {
-            Err(error) if error.is("AlreadyExists") => kube::get_live(&target)?.ok_or(error)?,
+            Err(error) if error.has(Reason::AlreadyExists) => {
+                kube::get_live(&target)?.ok_or(error)?
+            }
             created => created?,
         },
     };
@@ -51,16 +54,12 @@ fn reconcile(settings: Settings, key: Ref) -> Result<Next> {
             .unwrap_or_default()
             .to_string()
     };
-    if let Some(patch) = guarded_patch(
-        &hypervisor,
-        &projection::with_status(&hypervisor, &node, now),
-    ) {
+    let wanted = projection::with_status(&hypervisor, &node, now);
+    if let Some(patch) = guarded_patch(&hypervisor, &wanted) {
         hypervisor = kube::patch_status(&target, &patch)?;
     }
-    if let Some(patch) = guarded_patch(
-        &hypervisor,
-        &projection::project(&hypervisor, &node, &extra_labels),
-    ) {
+    let wanted = projection::project(&hypervisor, &node, &extra_labels);
+    if let Some(patch) = guarded_patch(&hypervisor, &wanted) {
         kube::patch(&target, &patch)?;
     }
     Ok(Next::ON_CHANGE)
@@ -79,10 +78,10 @@ controller! {
     field_manager: "hypervisor",
     input: Settings,
     permissions: [
-        NODE.allow(&["get", "watch"]),
-        NODE.allow(&["update"]).subresource("finalizers"),
-        HYPERVISOR.allow(&["get", "watch", "create", "patch"]),
-        HYPERVISOR.allow(&["patch"]).subresource("status"),
+        NODE.permit(&[Verb::Get, Verb::Watch]),
+        NODE.permit(&[Verb::Update]).subresource("finalizers"),
+        HYPERVISOR.permit(&[Verb::Get, Verb::Watch, Verb::Create, Verb::Patch]),
+        HYPERVISOR.permit(&[Verb::Patch]).subresource("status"),
     ],
     watches: watches,
     reconcile: reconcile,

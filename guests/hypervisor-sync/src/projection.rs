@@ -2,6 +2,8 @@
 
 use kubehost_sdk::prelude::*;
 
+use crate::node::Node;
+
 const COPIED_LABELS: [&str; 9] = [
     "kubernetes.io/hostname",
     "topology.kubernetes.io/region",
@@ -13,6 +15,8 @@ const COPIED_LABELS: [&str; 9] = [
     "worker.garden.sapcloud.io/group",
     "worker.gardener.cloud/pool",
 ];
+/// The CRD's bound, in bytes.
+const LONGEST_MESSAGE: usize = 32_768;
 const LIFECYCLE_LABEL: &str = "cobaltcore.cloud.sap/node-hypervisor-lifecycle";
 const LISTS: [(&str, &str); 2] = [
     ("nova.openstack.cloud.sap/aggregates", "aggregates"),
@@ -23,17 +27,15 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn terminating(node: &Value) -> Option<&Value> {
-    let first = items(&node["status"]["conditions"])
-        .iter()
-        .find(|condition| condition["type"] == "Terminating");
-    first.filter(|condition| condition["status"] == "True")
-}
-
 /// A new Hypervisor. The false values are sent because the CRD defaults two of them to true.
-pub fn create(target: &Ref, node: &Value, extra_labels: &[&str]) -> Value {
-    let mut owner = kube::owner_reference(node);
-    owner["blockOwnerDeletion"] = true.into();
+pub fn create(target: &Ref, node: &Node, extra_labels: &[&str]) -> Value {
+    let owner = json!({
+        "apiVersion": crate::NODE.api_version,
+        "kind": crate::NODE.kind,
+        "name": node.metadata.name,
+        "uid": node.metadata.uid,
+        "blockOwnerDeletion": true,
+    });
     let spec = json!({
         "highAvailability": true,
         "installCertificate": true,
@@ -45,7 +47,7 @@ pub fn create(target: &Ref, node: &Value, extra_labels: &[&str]) -> Value {
         "aggregates": [],
         "customTraits": [],
         "allowedProjects": [],
-        "maintenance": terminating(node).map(|_| "termination"),
+        "maintenance": node.termination().map(|_| "termination"),
     });
     project(
         &target.object(json!({"metadata": {"ownerReferences": [owner]}, "spec": spec})),
@@ -55,21 +57,20 @@ pub fn create(target: &Ref, node: &Value, extra_labels: &[&str]) -> Value {
 }
 
 /// The Hypervisor with the Node's labels and annotations taken in.
-pub fn project(hypervisor: &Value, node: &Value, extra_labels: &[&str]) -> Value {
-    let (mut hypervisor, labels) = (hypervisor.clone(), &node["metadata"]["labels"]);
-    for key in COPIED_LABELS
-        .iter()
-        .chain(extra_labels)
-        .filter(|key| labels[**key].is_string())
-    {
-        hypervisor["metadata"]["labels"][*key] = labels[*key].clone();
+pub fn project(hypervisor: &Value, node: &Node, extra_labels: &[&str]) -> Value {
+    let mut hypervisor = hypervisor.clone();
+    let labels = &node.metadata.labels;
+    for &key in COPIED_LABELS.iter().chain(extra_labels) {
+        if let Some(value) = labels.get(key) {
+            hypervisor["metadata"]["labels"][key] = value.as_str().into();
+        }
     }
     if let Some(lifecycle) = labels.get(LIFECYCLE_LABEL) {
         hypervisor["spec"]["lifecycleEnabled"] = true.into();
         hypervisor["spec"]["skipTests"] = (lifecycle == "skip-tests").into();
     }
     for (annotation, field) in LISTS {
-        let Some(text) = node["metadata"]["annotations"][annotation].as_str() else {
+        let Some(text) = node.metadata.annotations.get(annotation) else {
             continue;
         };
         let list: Vec<Value> = text
@@ -86,23 +87,20 @@ pub fn project(hypervisor: &Value, node: &Value, extra_labels: &[&str]) -> Value
 }
 
 /// The Hypervisor with the Node's address and termination taken in.
-pub fn with_status(hypervisor: &Value, node: &Value, now: impl Fn() -> String) -> Value {
+pub fn with_status(hypervisor: &Value, node: &Node, now: impl Fn() -> String) -> Value {
     let mut hypervisor = hypervisor.clone();
-    if let Some(address) = items(&node["status"]["addresses"])
-        .iter()
-        .find(|address| address["type"] == "InternalIP")
-    {
-        hypervisor["status"]["internalIp"] = address["address"].clone();
+    if let Some(address) = node.internal_ip() {
+        hypervisor["status"]["internalIp"] = address.into();
     }
-    let Some(cause) = terminating(node) else {
+    let Some(cause) = node.termination() else {
         return hypervisor;
     };
-    let reason = cause["reason"]
-        .as_str()
-        .filter(|reason| is_valid_reason(reason))
-        .unwrap_or("Terminating");
-    let message = cause["message"].as_str().unwrap_or_default();
-    let message = &message[..message.floor_char_boundary(32_768)];
+    let reason = if is_valid_reason(&cause.reason) {
+        &cause.reason
+    } else {
+        "Terminating"
+    };
+    let message = &cause.message[..cause.message.floor_char_boundary(LONGEST_MESSAGE)];
     let mut conditions = items(&hypervisor["status"]["conditions"]).to_vec();
     for (kind, status) in [("Ready", "False"), ("Terminating", "True")] {
         let position = conditions
@@ -115,7 +113,13 @@ pub fn with_status(hypervisor: &Value, node: &Value, now: impl Fn() -> String) -
             || now().into(),
             |condition| condition["lastTransitionTime"].clone(),
         );
-        let condition = json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": time});
+        let condition = json!({
+            "type": kind,
+            "status": status,
+            "reason": reason,
+            "message": message,
+            "lastTransitionTime": time,
+        });
         match position {
             Some(index) => conditions[index] = condition,
             None => conditions.push(condition),
@@ -141,20 +145,28 @@ mod tests {
 
     use super::*;
 
-    fn node(labels: Value, aggregates: Option<String>, reason: Option<String>) -> Value {
+    fn node(labels: Value, aggregates: Option<String>, reason: Option<String>) -> Node {
         let conditions = Vec::from_iter(
             reason.map(|reason| json!({"type": "Terminating", "status": "True", "reason": reason})),
         );
-        let addresses = json!([{"type": "Hostname", "address": "n"}, {"type": "InternalIP", "address": "A"}, {"type": "InternalIP", "address": "B"}]);
-        crate::NODE.named("n").object(json!({
+        let addresses = json!([
+            {"type": "Hostname", "address": "n"},
+            {"type": "InternalIP", "address": "A"},
+            {"type": "InternalIP", "address": "B"},
+        ]);
+        let node = crate::NODE.named("n").object(json!({
             "metadata": {"labels": labels, "annotations": {LISTS[0].0: aggregates}},
             "status": {"conditions": conditions, "addresses": addresses},
-        }))
+        }));
+        kubehost_sdk::serde_json::from_value(node).unwrap()
     }
 
     #[test]
     fn what_the_node_does_not_say_is_left_alone() {
-        let stored = json!({"metadata": {"labels": {"old": "1"}}, "spec": {"aggregates": ["a"], "lifecycleEnabled": true, "skipTests": true}});
+        let stored = json!({
+            "metadata": {"labels": {"old": "1"}},
+            "spec": {"aggregates": ["a"], "lifecycleEnabled": true, "skipTests": true},
+        });
         assert_eq!(
             project(&stored, &node(json!({"other": "x"}), None, None), &[]),
             stored
@@ -177,9 +189,32 @@ mod tests {
 
     #[test]
     fn a_condition_keeps_its_place_and_its_time_until_its_status_changes() {
-        let old = |kind, status| json!({"type": kind, "status": status, "lastTransitionTime": "then", "observedGeneration": 1});
-        let stored = json!({"status": {"conditions": [old("Terminating", "True"), old("Other", "True"), old("Ready", "True")]}});
-        let new = |kind, status, time| json!({"type": kind, "status": status, "lastTransitionTime": time, "reason": "Terminating", "message": ""});
+        let old = |kind, status| {
+            json!({
+                "type": kind,
+                "status": status,
+                "lastTransitionTime": "then",
+                "observedGeneration": 1,
+            })
+        };
+        let stored = json!({
+            "status": {
+                "conditions": [
+                    old("Terminating", "True"),
+                    old("Other", "True"),
+                    old("Ready", "True"),
+                ],
+            },
+        });
+        let new = |kind, status, time| {
+            json!({
+                "type": kind,
+                "status": status,
+                "lastTransitionTime": time,
+                "reason": "Terminating",
+                "message": "",
+            })
+        };
         let updated = with_status(
             &stored,
             &node(json!({}), None, Some("has spaces".into())),
@@ -196,13 +231,23 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn a_second_pass_changes_nothing(lifecycle in option::of("|skip-tests|x"), aggregates in option::of("[ab, ]{0,8}"), reason in option::of("[A-Za-z :]{0,5}")) {
+        fn a_second_pass_changes_nothing(
+            lifecycle in option::of("|skip-tests|x"),
+            aggregates in option::of("[ab, ]{0,8}"),
+            reason in option::of("[A-Za-z :]{0,5}"),
+        ) {
             let node = node(json!({LIFECYCLE_LABEL: lifecycle, "extra": "x"}), aggregates, reason);
-            let first = with_status(&create(&crate::HYPERVISOR.named("n"), &node, &["extra"]), &node, || "then".into());
-            prop_assert_eq!(&project(&with_status(&first, &node, || "now".into()), &node, &["extra"]), &first);
+            let created = create(&crate::HYPERVISOR.named("n"), &node, &["extra"]);
+            let first = with_status(&created, &node, || "then".into());
+            let second = project(&with_status(&first, &node, || "now".into()), &node, &["extra"]);
+            prop_assert_eq!(&second, &first);
             prop_assert_eq!(&first["status"]["internalIp"], "A");
         }
     }

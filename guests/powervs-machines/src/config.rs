@@ -118,17 +118,16 @@ fn given(text: &Option<String>) -> Option<String> {
 
 impl InstallConfig {
     pub fn pool(&self) -> Result<Pool> {
-        let (id, powervs, plane) = (
-            &self.cluster_id,
-            &self.platform.powervs,
-            self.control_plane.as_ref(),
-        );
+        let id = &self.cluster_id;
+        let powervs = &self.platform.powervs;
+        let plane = self.control_plane.as_ref();
         let is_name = id
             .bytes()
             .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
             && id.trim_matches('-') == id;
         let rule = format!(
-            "clusterID must be 1 to {LONGEST_CLUSTER_ID} lower-case letters, digits and inner hyphens"
+            "clusterID must be 1 to {LONGEST_CLUSTER_ID} lower-case letters, digits and inner \
+             hyphens"
         );
         demand(
             is_name && (1..=LONGEST_CLUSTER_ID).contains(&id.len()),
@@ -140,7 +139,8 @@ impl InstallConfig {
                 "non-Power VS machine-pool: {other:?}"
             )));
         }
-        let (guid, old_guid) = (given(&powervs.guid), given(&powervs.old_guid));
+        let guid = given(&powervs.guid);
+        let old_guid = given(&powervs.old_guid);
         demand(
             guid.is_none() || old_guid.is_none() || guid == old_guid,
             "serviceInstanceGUID and serviceInstanceID differ; give one",
@@ -182,7 +182,8 @@ impl InstallConfig {
 
 impl Pool {
     fn validate(&self) -> Result<()> {
-        let (system, kind) = (self.system.as_str(), self.processor_type.as_str());
+        let system = self.system.as_str();
+        let kind = self.processor_type.as_str();
         let (most_processors, most_memory) = match system {
             "s922" => (15, 942),
             "e980" => (143, 15307),

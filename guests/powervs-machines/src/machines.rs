@@ -34,18 +34,33 @@ pub fn files(config: &InstallConfig, pool: &Pool) -> BTreeMap<String, Value> {
         "systemType": pool.system,
     });
     let masters = (0..pool.replicas).map(|index| (format!("{id}-master-{index}"), "master"));
-    let pairs = masters.chain([(format!("{id}-bootstrap"), "bootstrap")]).flat_map(|(name, role)| {
-        let labels = json!({"cluster.x-k8s.io/control-plane": "", "install.openshift.io/bootstrap": (role == "bootstrap").then_some("")});
-        let object = |kind: Kind, spec: &Value| kind.named(&name).within(GUESTS).object(json!({"metadata": {"labels": labels}, "spec": spec}));
+    let mut files = BTreeMap::new();
+    for (name, role) in masters.chain([(format!("{id}-bootstrap"), "bootstrap")]) {
+        let labels = json!({
+            "cluster.x-k8s.io/control-plane": "",
+            "install.openshift.io/bootstrap": (role == "bootstrap").then_some(""),
+        });
+        let object = |kind: Kind, spec: &Value| {
+            let fields = json!({"metadata": {"labels": labels}, "spec": spec});
+            kind.named(&name).within(GUESTS).object(fields)
+        };
         let machine_spec = json!({
             "bootstrap": {"dataSecretName": format!("{id}-{role}")},
             "clusterName": id,
-            "infrastructureRef": {"apiVersion": INFRA_MACHINE.api_version, "kind": INFRA_MACHINE.kind, "name": name},
+            "infrastructureRef": {
+                "apiVersion": INFRA_MACHINE.api_version,
+                "kind": INFRA_MACHINE.kind,
+                "name": name,
+            },
         });
-        [
-            (format!("10_inframachine_{name}.yaml"), object(INFRA_MACHINE, &infra_spec)),
-            (format!("10_machine_{name}.yaml"), object(MACHINE, &machine_spec)),
-        ]
-    });
-    pairs.collect()
+        files.insert(
+            format!("10_inframachine_{name}.yaml"),
+            object(INFRA_MACHINE, &infra_spec),
+        );
+        files.insert(
+            format!("10_machine_{name}.yaml"),
+            object(MACHINE, &machine_spec),
+        );
+    }
+    files
 }

@@ -24,7 +24,9 @@ fn files(fields: Value) -> std::collections::BTreeMap<String, Value> {
 #[test]
 fn the_pool_beats_the_platforms_default_field_by_field() {
     let mut fields = sized(json!({"memoryGiB": 64, "processors": 0, "procType": ""}));
-    fields["platform"] = json!({"powervs": {"region": "mad", "defaultMachinePlatform": {"memoryGiB": 8, "processors": 2}}});
+    fields["platform"] = json!({
+        "powervs": {"region": "mad", "defaultMachinePlatform": {"memoryGiB": 8, "processors": 2}},
+    });
     let pool = config(fields).pool().unwrap();
     assert_eq!(
         (
@@ -116,15 +118,28 @@ fn an_unknown_system_type_only_warns() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn either_name_of_the_guid_gives_one_pair_a_machine(id in "[a-z][a-z0-9-]{0,20}[a-z]", replicas in 1..12_usize) {
-        let with = |key: &str| files(json!({"clusterID": id, "controlPlane": {"replicas": replicas}, "platform": {"powervs": {key: GUID}}}));
+    fn either_name_of_the_guid_gives_one_pair_a_machine(
+        id in "[a-z][a-z0-9-]{0,20}[a-z]",
+        replicas in 1..12_usize,
+    ) {
+        let with = |key: &str| files(json!({
+            "clusterID": id,
+            "controlPlane": {"replicas": replicas},
+            "platform": {"powervs": {key: GUID}},
+        }));
         let files = with("serviceInstanceGUID");
         prop_assert_eq!(&files, &with("serviceInstanceID"));
         prop_assert_eq!(files.len(), 2 * replicas + 2);
         let spec = &files[&format!("10_inframachine_{id}-bootstrap.yaml")]["spec"];
-        prop_assert_eq!((&spec["serviceInstance"], &spec["serviceInstanceID"]), (&json!({"id": GUID}), &json!(GUID)));
+        prop_assert_eq!((&spec["serviceInstance"], &spec["serviceInstanceID"]), (&json!({
+            "id": GUID,
+        }), &json!(GUID)));
     }
 }

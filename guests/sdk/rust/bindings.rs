@@ -29,13 +29,15 @@ exports!(
 );
 exports!(
     uninstaller,
-    "package kubehost:sdk-uninstaller; world only-uninstaller { export kubehost:plugin/uninstaller@1.0.0; }",
+    "package kubehost:sdk-uninstaller;
+     world only-uninstaller { export kubehost:plugin/uninstaller@1.0.0; }",
     "export_uninstaller",
     "kubehost_sdk::bindings::uninstaller"
 );
 exports!(
     reconciler,
-    "package kubehost:sdk-reconciler; world only-reconciler { export kubehost:plugin/reconciler@1.0.0; }",
+    "package kubehost:sdk-reconciler;
+     world only-reconciler { export kubehost:plugin/reconciler@1.0.0; }",
     "export_reconciler",
     "kubehost_sdk::bindings::reconciler"
 );

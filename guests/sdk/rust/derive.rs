@@ -9,9 +9,9 @@ use syn::{
 
 /// Gives a struct, or an enum of plain variants, a JSON Schema and a way to read it.
 ///
-/// Fields are named in camelCase, and their doc comments describe them. A field is required unless it is an `Option`
-/// or has a default. `#[input(...)]` takes `default = LITERAL`, `rename = "name"` and `flatten` on a field, and `open`
-/// on a struct that tolerates other keys.
+/// Fields are named in camelCase, and their doc comments describe them. A field is required unless
+/// it is an `Option` or has a default. `#[input(...)]` takes `default = LITERAL`, `rename = "name"`
+/// and `flatten` on a field, and `open` on a struct that tolerates other keys.
 #[proc_macro_derive(Input, attributes(input))]
 pub fn derive(item: TokenStream) -> TokenStream {
     let item = parse_macro_input!(item as DeriveInput);
@@ -54,13 +54,9 @@ fn notes(attributes: &[Attribute]) -> syn::Result<Notes> {
     let mut notes = Notes::default();
     for attribute in attributes {
         if let Meta::NameValue(pair) = &attribute.meta
-            && let (
-                true,
-                Expr::Lit(syn::ExprLit {
-                    lit: Lit::Str(text),
-                    ..
-                }),
-            ) = (pair.path.is_ident("doc"), &pair.value)
+            && pair.path.is_ident("doc")
+            && let Expr::Lit(literal) = &pair.value
+            && let Lit::Str(text) = &literal.lit
         {
             notes.description = format!("{} {}", notes.description, text.value().trim())
                 .trim()
@@ -101,11 +97,11 @@ fn camel_case(name: &str) -> String {
 }
 
 fn of_struct(attributes: &[Attribute], fields: &Fields) -> syn::Result<Box<dyn ToTokens>> {
-    let (mut described, mut decoded) = (Vec::new(), Vec::new());
+    let mut described = Vec::new();
+    let mut decoded = Vec::new();
     for field in fields {
-        let (Some(ident), kind) = (&field.ident, &field.ty) else {
-            continue;
-        };
+        let Some(ident) = &field.ident else { continue };
+        let kind = &field.ty;
         let Notes {
             description,
             default,
@@ -145,7 +141,8 @@ fn of_enum(data: &DataEnum) -> syn::Result<Box<dyn ToTokens>> {
     let names = names.collect::<syn::Result<Vec<String>>>()?;
     let keywords = format!(r#""type":"string","enum":{names:?}"#);
     Ok(Box::new(quote! {
-        const SCHEMA: ::kubehost_sdk::manifest::Schema = ::kubehost_sdk::manifest::Schema::Keywords(#keywords);
+        const SCHEMA: ::kubehost_sdk::manifest::Schema =
+            ::kubehost_sdk::manifest::Schema::Keywords(#keywords);
 
         fn decode(value: ::kubehost_sdk::Value) -> ::kubehost_sdk::Result<Self> {
             match value.as_str() {

@@ -1,3 +1,5 @@
+//! Failures, and the reasons that tell them apart.
+
 use std::fmt;
 
 use serde_json::{Value, json};
@@ -6,6 +8,64 @@ use crate::bindings::types;
 
 /// The result of nearly everything.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The well-known values of [`Error::reason`]. A server may give others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A create met an object of that name.
+    AlreadyExists,
+    /// Another manager owns a field, or a precondition does not hold.
+    Conflict,
+    /// The manifest or the policy does not allow the call.
+    Denied,
+    /// A plain failure.
+    Failed,
+    /// RBAC or admission does not allow the call.
+    Forbidden,
+    /// The server refuses the object's content.
+    Invalid,
+    /// The host refuses the call's arguments.
+    InvalidCall,
+    /// The plugin's input is unusable.
+    InvalidInput,
+    /// The server does not serve the kind.
+    KindNotServed,
+    /// Something that a write needs is absent.
+    NotFound,
+    /// A write may or may not have happened.
+    OutcomeUnknown,
+    /// A wait ran out of time.
+    Timeout,
+    /// The server did not answer.
+    Unreachable,
+}
+
+impl Reason {
+    /// The text that crosses to the host.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::AlreadyExists => "AlreadyExists",
+            Self::Conflict => "Conflict",
+            Self::Denied => "Denied",
+            Self::Failed => "Failed",
+            Self::Forbidden => "Forbidden",
+            Self::Invalid => "Invalid",
+            Self::InvalidCall => "InvalidCall",
+            Self::InvalidInput => "InvalidInput",
+            Self::KindNotServed => "KindNotServed",
+            Self::NotFound => "NotFound",
+            Self::OutcomeUnknown => "OutcomeUnknown",
+            Self::Timeout => "Timeout",
+            Self::Unreachable => "Unreachable",
+        }
+    }
+
+    /// A failure with this reason.
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error::new(self.as_str(), message)
+    }
+}
 
 /// A failure from the host, or one of the plugin's own.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,12 +94,17 @@ impl Error {
 
     /// A plain failure: exit code 1.
     pub fn failed(message: impl Into<String>) -> Self {
-        Self::new("Failed", message)
+        Reason::Failed.error(message)
     }
 
     /// The input is unusable: exit code 2, if nothing has been written.
     pub fn invalid_input(message: impl Into<String>) -> Self {
-        Self::new("InvalidInput", message)
+        Reason::InvalidInput.error(message)
+    }
+
+    /// Whether it has this well-known reason.
+    pub fn has(&self, reason: Reason) -> bool {
+        self.is(reason.as_str())
     }
 
     /// Whether it has this reason.
@@ -71,37 +136,23 @@ impl From<serde_json::Error> for Error {
 }
 
 impl From<types::Error> for Error {
-    fn from(
-        types::Error {
-            reason,
-            message,
-            retryable,
-            details,
-        }: types::Error,
-    ) -> Self {
+    fn from(error: types::Error) -> Self {
         Self {
-            reason,
-            message,
-            retryable,
-            details: serde_json::from_str(&details).unwrap_or_default(),
+            reason: error.reason,
+            message: error.message,
+            retryable: error.retryable,
+            details: serde_json::from_str(&error.details).unwrap_or_default(),
         }
     }
 }
 
 impl From<Error> for types::Error {
-    fn from(
-        Error {
-            reason,
-            message,
-            retryable,
-            details,
-        }: Error,
-    ) -> Self {
+    fn from(error: Error) -> Self {
         Self {
-            reason,
-            message,
-            retryable,
-            details: details.to_string(),
+            reason: error.reason,
+            message: error.message,
+            retryable: error.retryable,
+            details: error.details.to_string(),
         }
     }
 }

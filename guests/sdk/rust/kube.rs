@@ -1,4 +1,5 @@
-//! Reads and writes objects. An object is a [`Value`], or any serde type of its shape, such as those of k8s-openapi.
+//! Reads and writes objects. An object is a [`Value`], or any serde type of its shape, such as
+//! those of k8s-openapi.
 
 use std::time::Duration;
 
@@ -27,7 +28,8 @@ pub fn get_live<T: DeserializeOwned>(target: impl Into<Ref>) -> Result<Option<T>
         .transpose()?)
 }
 
-/// Which objects to list or watch. At first: all of a kind in the run's namespace, or in the cluster.
+/// Which objects to list or watch. At first: all of a kind in the run's namespace, or in the
+/// cluster.
 #[derive(Clone, Debug)]
 pub struct Query(pub(crate) Value);
 
@@ -67,7 +69,9 @@ impl Query {
 
 /// Lists objects, through all pages.
 pub fn list<T: DeserializeOwned>(query: Query) -> Result<Vec<T>> {
-    let (Query(query), mut items, mut next) = (query, Vec::new(), None::<String>);
+    let Query(query) = query;
+    let mut items = Vec::new();
+    let mut next: Option<String> = None;
     let text = |key: &str| query[key].as_str();
     loop {
         let options = options(json!({
@@ -92,12 +96,14 @@ pub fn list<T: DeserializeOwned>(query: Query) -> Result<Vec<T>> {
     }
 }
 
-/// Creates an object that the release does not track. Fails with `OutcomeUnknown` if the reply is lost.
+/// Creates an object that the release does not track. Fails with `OutcomeUnknown` if the reply is
+/// lost.
 pub fn create<T: Serialize + DeserializeOwned>(object: &T) -> Result<T> {
     Ok(from_str(&host::create(&to_string(object)?, "")?)?)
 }
 
-/// Applies an object, and gives it back as stored. Waits up to two minutes for its kind and its webhooks.
+/// Applies an object, and gives it back as stored. Waits up to two minutes for its kind and its
+/// webhooks.
 pub fn apply<T: Serialize + DeserializeOwned>(object: &T) -> Result<T> {
     Ok(from_str(&host::apply(&to_string(object)?, "")?)?)
 }
@@ -128,7 +134,8 @@ pub fn apply_all<T: Serialize>(objects: &[T]) -> Result<Vec<Ref>> {
         .collect()
 }
 
-/// Merge-patches an object. With `metadata.resourceVersion` in the patch, it fails with `Conflict` if that is stale.
+/// Merge-patches an object. With `metadata.resourceVersion` in the patch, it fails with `Conflict`
+/// if that is stale.
 pub fn patch(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
     Ok(from_str(&host::patch(
         &Ref::raw(target),
@@ -193,5 +200,10 @@ pub fn server_version() -> Result<Value> {
 
 /// An entry for `metadata.ownerReferences`.
 pub fn owner_reference(owner: &Value) -> Value {
-    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "uid": owner["metadata"]["uid"]})
+    json!({
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner["metadata"]["name"],
+        "uid": owner["metadata"]["uid"],
+    })
 }

@@ -1,4 +1,4 @@
-//! Write kubehost plugins in Rust. The SDK is a convenience: the host checks every call whatever it does.
+//! Write kubehost plugins in Rust. The SDK is a convenience: the host checks every call anyway.
 //!
 //! ```no_run
 //! use kubehost_sdk::prelude::*;
@@ -10,10 +10,16 @@
 //! }
 //!
 //! fn run(input: Greeting) -> Result<Value> {
-//!     kube::apply(&CONFIG_MAP.named("greeting").object(json!({"data": {"hello": input.name}})))
+//!     let data = json!({"hello": input.name});
+//!     kube::apply(&CONFIG_MAP.named("greeting").object(json!({"data": data})))
 //! }
 //!
-//! task! { name: "hello", input: Greeting, permissions: [CONFIG_MAP.allow(&["apply"]).here()], run: run }
+//! task! {
+//!     name: "hello",
+//!     input: Greeting,
+//!     permissions: [CONFIG_MAP.permit(&[Verb::Apply]).here()],
+//!     run: run,
+//! }
 //! ```
 
 #![warn(missing_docs)]
@@ -35,7 +41,7 @@ pub mod report;
 pub mod secret;
 pub mod wait;
 
-pub use error::{Error, Result};
+pub use error::{Error, Reason, Result};
 pub use input::Input;
 pub use kubehost_sdk_macros::Input;
 pub use object::{CONFIG_MAP, Kind, NAMESPACE, Ref, merge};
@@ -46,7 +52,11 @@ pub use serde_json::{self, Map, Value, json};
 /// What nearly every plugin needs.
 pub mod prelude {
     pub use crate::{
-        CONFIG_MAP, Error, Input, Kind, Map, NAMESPACE, Ref, Result, Value, context, controller,
-        json, kube, manifest::Rule, report, report::step, secret, task, wait,
+        CONFIG_MAP, Error, Input, Kind, Map, NAMESPACE, Reason, Ref, Result, Value, context,
+        controller, json, kube,
+        manifest::{Rule, SecretVerb, Verb},
+        report,
+        report::step,
+        secret, task, wait,
     };
 }

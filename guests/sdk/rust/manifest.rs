@@ -34,7 +34,8 @@ pub struct Field {
 }
 
 impl Field {
-    /// `default` is JSON, or empty for none. An empty `name` takes the fields of `T` into the enclosing object.
+    /// `default` is JSON, or empty for none. An empty `name` takes the fields of `T` into the
+    /// enclosing object.
     pub const fn of<T: Input>(
         name: &'static str,
         description: &'static str,
@@ -61,12 +62,90 @@ pub fn take<T: Input>(object: &mut Value, name: &str) -> Result<T> {
 
 type Words = &'static [&'static str];
 
-/// One permission. Namespaces and names may hold `${namespace}`, `${input.PATH}` and `${input.PATH:-DEFAULT}`.
+/// What a rule allows on objects of any kind but Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verb {
+    /// Read one.
+    Get,
+    /// List them.
+    List,
+    /// Watch them, and wait for one.
+    Watch,
+    /// Create one that the release does not track.
+    Create,
+    /// Apply, read and wait for one, and delete it if the release made it.
+    Apply,
+    /// Merge-patch one.
+    Patch,
+    /// Delete one.
+    Delete,
+    /// With the subresource `finalizers`: name one as an owner with `blockOwnerDeletion`.
+    Update,
+}
+
+impl Verb {
+    /// The word in the manifest.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::List => "list",
+            Self::Watch => "watch",
+            Self::Create => "create",
+            Self::Apply => "apply",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
+            Self::Update => "update",
+        }
+    }
+}
+
+/// What a rule allows on Secrets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SecretVerb {
+    /// Read and wait for one without its data.
+    Metadata,
+    /// Take a handle on a value.
+    Use,
+    /// Create one, unless it exists.
+    Create,
+    /// Apply one.
+    Apply,
+    /// Delete one.
+    Delete,
+    /// See a value.
+    Reveal,
+}
+
+impl SecretVerb {
+    /// The word in the manifest.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Metadata => "metadata",
+            Self::Use => "use",
+            Self::Create => "create",
+            Self::Apply => "apply",
+            Self::Delete => "delete",
+            Self::Reveal => "reveal",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Verbs {
+    Words(Words),
+    Kube(&'static [Verb]),
+    Secret(&'static [SecretVerb]),
+}
+
+/// One permission. Namespaces and names may hold `${namespace}`, `${input.PATH}` and
+/// `${input.PATH:-DEFAULT}`.
 #[derive(Clone, Copy)]
 pub struct Rule {
     /// `None` for Secrets.
     kind: Option<Kind>,
-    verbs: Words,
+    verbs: Verbs,
     subresource: &'static str,
     namespaces: Words,
     names: Words,
@@ -74,7 +153,15 @@ pub struct Rule {
 }
 
 impl Kind {
-    /// A rule for every object of this kind: `get`, `list`, `watch`, `create`, `apply`, `patch` or `delete`.
+    /// A rule for every object of this kind.
+    pub const fn permit(self, verbs: &'static [Verb]) -> Rule {
+        Rule {
+            verbs: Verbs::Kube(verbs),
+            ..self.allow(&[])
+        }
+    }
+
+    /// As [`Kind::permit`], with the manifest's own words, such as `get` or `*`.
     pub const fn allow(self, verbs: Words) -> Rule {
         Rule {
             kind: Some(self),
@@ -84,11 +171,27 @@ impl Kind {
 }
 
 impl Rule {
-    /// A rule for every Secret: `metadata`, `use`, `create`, `apply`, `delete` or `reveal`.
+    /// A rule for every Secret.
+    pub const fn permit_secrets(verbs: &'static [SecretVerb]) -> Self {
+        Self {
+            verbs: Verbs::Secret(verbs),
+            ..Self::secrets(&[])
+        }
+    }
+
+    /// A rule for every kind but Secret.
+    pub const fn permit_any_kind(verbs: &'static [Verb]) -> Self {
+        Self {
+            verbs: Verbs::Kube(verbs),
+            ..Self::any_kind(&[])
+        }
+    }
+
+    /// As [`Rule::permit_secrets`], with the manifest's own words.
     pub const fn secrets(verbs: Words) -> Self {
         Self {
             kind: None,
-            verbs,
+            verbs: Verbs::Words(verbs),
             subresource: "",
             namespaces: &[],
             names: &[],
@@ -96,7 +199,7 @@ impl Rule {
         }
     }
 
-    /// A rule for every kind but Secret.
+    /// As [`Rule::permit_any_kind`], with the manifest's own words.
     pub const fn any_kind(verbs: Words) -> Self {
         Kind::new("*/", "*", "").allow(verbs)
     }
@@ -133,13 +236,32 @@ impl Rule {
     }
 }
 
+/// The keys of `task!` and `controller!` whose value is text. Empty means not given.
+#[doc(hidden)]
+pub struct Header {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub default_namespace: &'static str,
+    pub release_name: &'static str,
+    pub field_manager: &'static str,
+}
+
+impl Header {
+    pub const EMPTY: Self = Self {
+        name: "",
+        description: "",
+        default_namespace: "",
+        release_name: "",
+        field_manager: "",
+    };
+}
+
 #[doc(hidden)]
 pub struct Manifest {
-    /// Keys and their text.
-    pub header: &'static [(&'static str, &'static str)],
+    pub header: Header,
+    pub version: &'static str,
     pub input: Schema,
     pub rules: &'static [&'static [Rule]],
-    pub field_managers: Words,
 }
 
 /// JSON under construction. With `N` zero it only counts.
@@ -167,7 +289,8 @@ impl<const N: usize> Text<N> {
         if self.length < N {
             self.bytes[self.length] = byte;
         }
-        (self.length, self.last) = (self.length + 1, byte);
+        self.length += 1;
+        self.last = byte;
     }
 
     const fn raw(&mut self, text: &str) -> &mut Self {
@@ -187,7 +310,10 @@ impl<const N: usize> Text<N> {
     const fn string(&mut self, text: &str) -> &mut Self {
         self.next().byte(b'"');
         each!(byte in text.as_bytes() => {
-            self.raw(if matches!(byte, b'"' | b'\\') { "\\" } else { "" }).byte(if byte < b' ' { b' ' } else { byte });
+            if matches!(byte, b'"' | b'\\') {
+                self.byte(b'\\');
+            }
+            self.byte(if byte < b' ' { b' ' } else { byte });
         });
         self.raw("\"")
     }
@@ -202,12 +328,22 @@ impl<const N: usize> Text<N> {
         }
     }
 
-    const fn words(&mut self, key: &str, words: Words) {
+    const fn words(&mut self, key: &str, words: &[&str]) {
         if !words.is_empty() {
             self.key(key).raw("[");
             each!(word in words => self.string(word));
             self.raw("]");
         }
+    }
+
+    const fn verbs(&mut self, verbs: Verbs) {
+        self.key("verbs").raw("[");
+        match verbs {
+            Verbs::Words(words) => each!(word in words => self.string(word)),
+            Verbs::Kube(verbs) => each!(verb in verbs => self.string(verb.as_str())),
+            Verbs::Secret(verbs) => each!(verb in verbs => self.string(verb.as_str())),
+        }
+        self.raw("]");
     }
 
     /// Writes a schema up to its closing brace.
@@ -235,7 +371,9 @@ impl<const N: usize> Text<N> {
 
     const fn fields(&mut self, fields: &[Field], required_names: bool) -> &mut Self {
         each!(field in fields => match *field.schema {
-            Schema::Object { fields, .. } if field.name.is_empty() => _ = self.fields(fields, required_names),
+            Schema::Object { fields, .. } if field.name.is_empty() => {
+                self.fields(fields, required_names);
+            }
             _ if required_names && field.required => _ = self.string(field.name),
             _ if required_names => {}
             _ => {
@@ -252,7 +390,7 @@ impl<const N: usize> Text<N> {
     const fn rules(&mut self, key: &str, groups: &[&[Rule]], for_secrets: bool) {
         self.key(key).raw("[");
         each!(rules in groups => each!(rule in rules => if rule.kind.is_none() == for_secrets {
-            self.next().raw("{").words("verbs", rule.verbs);
+            self.next().raw("{").verbs(rule.verbs);
             if let Some(kind) = rule.kind {
                 self.text("group", kind.group());
                 self.text("kind", kind.kind);
@@ -276,7 +414,13 @@ impl Manifest {
             last: 0,
         };
         text.raw(r#"{"formatVersion":1"#);
-        each!((key, value) in self.header => text.text(key, value));
+        let header = &self.header;
+        assert!(!header.name.is_empty(), "a plugin needs a `name`");
+        text.text("name", header.name);
+        text.text("version", self.version);
+        text.text("description", header.description);
+        text.text("defaultNamespace", header.default_namespace);
+        text.text("releaseName", header.release_name);
         text.key("input")
             .schema(&self.input)
             .raw("}")
@@ -284,7 +428,9 @@ impl Manifest {
             .raw("{");
         text.rules("kube", self.rules, false);
         text.rules("secret", self.rules, true);
-        text.words("fieldManagers", self.field_managers);
+        if !header.field_manager.is_empty() {
+            text.words("fieldManagers", &[header.field_manager]);
+        }
         text.raw("}}");
         text
     }

@@ -1,3 +1,5 @@
+//! Names for kinds and objects, and JSON merge patches.
+
 use std::fmt;
 
 use serde_json::{Value, json};
@@ -79,11 +81,9 @@ impl Ref {
 
     /// The object itself: its `apiVersion`, `kind` and `metadata`, with `fields` merged over them.
     pub fn object(&self, fields: Value) -> Value {
-        let mut object = json!({"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": self.name}});
-        merge(
-            &mut object,
-            &json!({"metadata": {"namespace": self.namespace}}),
-        );
+        let metadata = json!({"name": self.name, "namespace": self.namespace});
+        let mut object = json!({"apiVersion": self.api_version, "kind": self.kind});
+        merge(&mut object, &json!({"metadata": metadata}));
         merge(&mut object, &fields);
         object
     }
@@ -135,10 +135,11 @@ impl fmt::Display for Ref {
     }
 }
 
-/// Applies a JSON merge patch: objects merge key by key, `null` removes a key, and all else replaces.
+/// Applies a JSON merge patch: objects merge key by key, `null` removes a key, all else replaces.
 pub fn merge(base: &mut Value, patch: &Value) {
     let Value::Object(patch) = patch else {
-        return *base = patch.clone();
+        *base = patch.clone();
+        return;
     };
     let mut map = if let Value::Object(map) = base.take() {
         map

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::{Value, from_str, json};
 
 use crate::{
-    Error, Ref, Result,
+    Error, Reason, Ref, Result,
     bindings::{types::Outcome, wait as host},
     context,
     kube::Query,
@@ -122,9 +122,12 @@ pub struct Watch {
 impl From<&Ref> for Query {
     /// For a watch of this one object.
     fn from(target: &Ref) -> Self {
-        Self(
-            json!({"apiVersion": target.api_version, "kind": target.kind, "namespace": target.namespace, "name": target.name}),
-        )
+        Self(json!({
+            "apiVersion": target.api_version,
+            "kind": target.kind,
+            "namespace": target.namespace,
+            "name": target.name,
+        }))
     }
 }
 
@@ -152,12 +155,21 @@ impl Watch {
         &mut self,
         what: &str,
         timeout: Duration,
+        check: impl FnMut(&Self) -> Result<Check<T>>,
+    ) -> Result<Option<T>> {
+        self.poll(what, timeout, timeout, check)
+    }
+
+    /// As [`Watch::until`], and also calls `check` whenever nothing has changed for `period`.
+    pub fn poll<T>(
+        &mut self,
+        what: &str,
+        timeout: Duration,
+        period: Duration,
         mut check: impl FnMut(&Self) -> Result<Check<T>>,
     ) -> Result<Option<T>> {
-        let (deadline, mut last_seen) = (
-            context::now() + timeout,
-            String::from("no answer from the server yet"),
-        );
+        let deadline = context::now().saturating_add(timeout);
+        let mut last_seen = String::from("no answer from the server yet");
         loop {
             if self.started {
                 match check(self)? {
@@ -169,47 +181,43 @@ impl Watch {
                     }
                 }
             }
-            match self
-                .watch
-                .next(&up_to(deadline.saturating_sub(context::now())).options())
-                .map_err(Error::from)
-            {
+            let left = deadline.saturating_sub(context::now());
+            let update = self.watch.next(&up_to(left.min(period)).options());
+            match update.map_err(Error::from) {
                 Ok(host::Update::Assumed) => return Ok(None),
-                Ok(host::Update::Changes(changes)) => {
-                    self.started = true;
-                    for host::Change {
-                        source,
-                        namespace,
-                        name,
-                        object,
-                    } in changes
-                    {
-                        match object {
-                            Some(object) => self
-                                .objects
-                                .insert((source, namespace, name), from_str(&object)?),
-                            None => self.objects.remove(&(source, namespace, name)),
-                        };
-                    }
-                }
-                Err(error) if error.is("Timeout") => {
-                    let trouble = error.details["lastSeen"]
-                        .as_str()
-                        .map(|trouble| format!("\nlast error: {trouble}"))
-                        .unwrap_or_default();
-                    let message = format!(
-                        "timed out after {} waiting for {what}\nlast seen: {last_seen}{trouble}",
-                        show(timeout)
-                    );
-                    return Err(Error {
-                        message,
-                        details: json!({"lastSeen": last_seen}),
-                        ..error
-                    });
-                }
-                Err(error) => return Err(error),
+                Ok(host::Update::Changes(changes)) => self.take_in(changes)?,
+                Err(error) if !error.has(Reason::Timeout) => return Err(error),
+                Err(_) if left > period => {}
+                Err(error) => return Err(timed_out(error, what, timeout, &last_seen)),
             }
         }
+    }
+
+    fn take_in(&mut self, changes: Vec<host::Change>) -> Result<()> {
+        self.started = true;
+        for change in changes {
+            let key = (change.source, change.namespace, change.name);
+            match change.object {
+                Some(object) => self.objects.insert(key, from_str(&object)?),
+                None => self.objects.remove(&key),
+            };
+        }
+        Ok(())
+    }
+}
+
+/// Rewords the host's timeout, which knows only that nothing changed.
+fn timed_out(error: Error, what: &str, timeout: Duration, last_seen: &str) -> Error {
+    let timeout = show(timeout);
+    let mut message =
+        format!("timed out after {timeout} waiting for {what}\nlast seen: {last_seen}");
+    if let Some(trouble) = error.details["lastSeen"].as_str() {
+        message.push_str(&format!("\nlast error: {trouble}"));
+    }
+    Error {
+        message,
+        details: json!({"lastSeen": last_seen}),
+        ..error
     }
 }
 

@@ -9,7 +9,8 @@ const ISTIO: Kind = Kind::new("sailoperator.io/v1", "Istio", "istios");
 struct Mesh {
     #[input(flatten)]
     operator: olm::Choices,
-    /// The profile of both IstioCNI and Istio. Without it IstioCNI has openshift, and Istio has none.
+    /// The profile of both IstioCNI and Istio. Without it IstioCNI has openshift, and Istio has
+    /// none.
     profile: Option<String>,
     /// The Istio version of both, such as v1.29.2. Default: the operator's.
     version: Option<String>,
@@ -44,14 +45,13 @@ impl Mesh {
 
     fn resource(&self, kind: Kind, mut spec: Value, overrides: &Option<Spec>) -> Value {
         for (key, choice) in [("profile", &self.profile), ("version", &self.version)] {
-            choice
-                .iter()
-                .filter(|text| !text.is_empty())
-                .for_each(|text| spec[key] = json!(text));
+            if let Some(text) = choice.as_deref().filter(|text| !text.is_empty()) {
+                spec[key] = text.into();
+            }
         }
-        overrides
-            .iter()
-            .for_each(|overrides| merge(&mut spec, &overrides.0));
+        if let Some(Spec(overrides)) = overrides {
+            merge(&mut spec, overrides);
+        }
         kind.named("default").object(json!({"spec": spec}))
     }
 }
@@ -70,10 +70,12 @@ fn run(mesh: Mesh) -> Result<Value> {
     let timeout = mesh.operator.timeout();
 
     step("Ensure the namespaces", || {
-        let mut namespaces = [&istio, &cni]
-            .into_iter()
-            .filter_map(|resource| resource["spec"]["namespace"].as_str());
-        namespaces.try_for_each(|namespace| mesh.operator.ensure_namespace(namespace))
+        for resource in [&istio, &cni] {
+            if let Some(namespace) = resource["spec"]["namespace"].as_str() {
+                mesh.operator.ensure_namespace(namespace)?;
+            }
+        }
+        Ok(())
     })?;
     mesh.operator().install()?;
     for (kind, resource) in [(ISTIO_CNI.kind, &cni), (ISTIO.kind, &istio)] {
@@ -98,9 +100,12 @@ task! {
     default_namespace: "default",
     input: Mesh,
     permissions: [
-        NAMESPACE.allow(&["apply"]).named(&["${input.istioSpec.namespace:-istio-system}", "${input.istioCNISpec.namespace:-istio-cni}"]),
-        ISTIO_CNI.allow(&["apply"]).named(&["default"]),
-        ISTIO.allow(&["apply"]).named(&["default"]),
+        NAMESPACE.permit(&[Verb::Apply]).named(&[
+            "${input.istioSpec.namespace:-istio-system}",
+            "${input.istioCNISpec.namespace:-istio-cni}",
+        ]),
+        ISTIO_CNI.permit(&[Verb::Apply]).named(&["default"]),
+        ISTIO.permit(&[Verb::Apply]).named(&["default"]),
     ],
     include: [olm::rules(&["${input.operatorNamespace:-openshift-operators}"])],
     run: run,

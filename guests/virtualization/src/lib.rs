@@ -15,7 +15,8 @@ const OPERATOR_NAMESPACE: &[&str] = &["${input.operatorNamespace:-openshift-cnv}
 struct Virtualization {
     #[input(flatten)]
     operator: olm::Choices,
-    /// The OperatorGroup's targets; [] means all namespaces. Default: the operator's own namespace.
+    /// The OperatorGroup's targets; [] means all namespaces. Default: the operator's own
+    /// namespace.
     target_namespaces: Option<Vec<String>>,
     /// The HyperConverged's spec. Without it none is sent, so an administrator's stays.
     hyper_converged_spec: Option<Map<String, Value>>,
@@ -42,7 +43,8 @@ impl Virtualization {
 }
 
 fn run(input: Virtualization) -> Result<Value> {
-    let (target, timeout) = (input.hyper_converged(), input.operator.timeout());
+    let target = input.hyper_converged();
+    let timeout = input.operator.timeout();
     input.operator().install()?;
     step("Install HyperConverged", || {
         kube::apply_within(
@@ -67,9 +69,9 @@ task! {
     default_namespace: "default",
     input: Virtualization,
     permissions: [
-        NAMESPACE.allow(&["apply"]).named(OPERATOR_NAMESPACE),
-        olm::OPERATOR_GROUP.allow(&["apply"]).within(OPERATOR_NAMESPACE).named(&[GROUP]),
-        HYPER_CONVERGED.allow(&["apply"]).within(OPERATOR_NAMESPACE).named(&[NAME]),
+        NAMESPACE.permit(&[Verb::Apply]).named(OPERATOR_NAMESPACE),
+        olm::OPERATOR_GROUP.permit(&[Verb::Apply]).within(OPERATOR_NAMESPACE).named(&[GROUP]),
+        HYPER_CONVERGED.permit(&[Verb::Apply]).within(OPERATOR_NAMESPACE).named(&[NAME]),
     ],
     include: [olm::rules(OPERATOR_NAMESPACE)],
     run: run,

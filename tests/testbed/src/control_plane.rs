@@ -168,8 +168,8 @@ impl ControlPlane {
         self.start_component("kube-controller-manager --controllers=garbagecollector,namespace");
     }
 
-    /// Starts the real controllers and scheduler, and the [stand-in kubelet](crate::kubelet). Use it
-    /// in place of [`Self::collect_garbage`]. Returns once Pods can be made in `default`.
+    /// Starts the real controllers and scheduler, and the [stand-in kubelet](crate::kubelet). Use
+    /// it in place of [`Self::collect_garbage`]. Returns once Pods can be made in `default`.
     pub fn run_workloads(&self) {
         let config = kubeconfig(&self.url, &self.certificate, "cluster-token");
         *self.kubelet.lock().unwrap() = Some(Kubelet::start(&Api(client(&config))));

@@ -16,7 +16,8 @@ pub const OTHERS: [&str; 4] = [
     "infrastructure.cluster.x-k8s.io",
 ];
 
-/// A CRD with a status subresource. `spec` holds the rules for the spec; any other field is accepted.
+/// A CRD with a status subresource. `spec` holds the rules for the spec; any other field is
+/// accepted.
 pub fn define(api_version: &str, kind: &str, scope: &str, mut spec: Value) -> Value {
     let (group, version) = api_version.split_once('/').unwrap();
     let plural = format!("{}s", kind.to_lowercase());
@@ -24,7 +25,9 @@ pub fn define(api_version: &str, kind: &str, scope: &str, mut spec: Value) -> Va
     spec.as_object_mut()
         .unwrap()
         .extend(open.as_object().unwrap().clone());
-    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": open}}});
+    let schema = json!({
+        "openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": open}},
+    });
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -33,13 +36,26 @@ pub fn define(api_version: &str, kind: &str, scope: &str, mut spec: Value) -> Va
             "group": group,
             "scope": scope,
             "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}],
+            "versions": [
+                {
+                    "name": version,
+                    "served": true,
+                    "storage": true,
+                    "subresources": {"status": {}},
+                    "schema": schema,
+                },
+            ],
         },
     })
 }
 
 fn built_in() -> Vec<Value> {
-    let fixed = |kind: &str| json!({"type": kind, "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "it is immutable"}]});
+    let fixed = |kind: &str| {
+        json!({
+            "type": kind,
+            "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "it is immutable"}],
+        })
+    };
     let sail = json!({"properties": {"namespace": fixed("string")}});
     let on = json!({"type": "boolean", "default": true});
     let instance = json!({

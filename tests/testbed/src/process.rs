@@ -101,7 +101,8 @@ impl Scratch {
     }
 }
 
-/// A port below the ephemeral range, so that no client takes it before, or between, a server's starts.
+/// A port below the ephemeral range, so that no client takes it before, or between, a server's
+/// starts.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU32 = AtomicU32::new(0);
     const FIRST: u32 = 12_000;

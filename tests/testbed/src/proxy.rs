@@ -1,4 +1,5 @@
-//! Loopback HTTP servers: a proxy that injects faults in front of the API server, and an admission webhook.
+//! Loopback HTTP servers: a proxy that injects faults in front of the API server, and an admission
+//! webhook.
 
 use std::{
     io,
@@ -161,7 +162,14 @@ impl Proxy {
 async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault) -> Reply {
     let status = |code: u16| {
         let reason = if code == 409 { "Conflict" } else { "" };
-        json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "reason": reason, "message": "injected"})
+        json!({
+            "apiVersion": "v1",
+            "kind": "Status",
+            "status": "Failure",
+            "code": code,
+            "reason": reason,
+            "message": "injected",
+        })
     };
     let (mut head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
@@ -206,8 +214,8 @@ async fn forward(client: kube::Client, request: Request<Incoming>, fault: Fault)
     Ok(Response::from_parts(head, body.boxed_unsync()))
 }
 
-/// A validating webhook, and its `clientConfig`. `judge` gets each object, and gives a denial, an empty text to allow
-/// it, or `None` to fail as a webhook that is not up yet does.
+/// A validating webhook, and its `clientConfig`. `judge` gets each object, and gives a denial, an
+/// empty text to allow it, or `None` to fail as a webhook that is not up yet does.
 pub fn webhook(
     judge: impl Fn(&Value) -> Option<String> + Send + Sync + 'static,
 ) -> (Server, Value) {
@@ -232,15 +240,26 @@ pub fn webhook(
             )?;
             let denial =
                 judge(&review["request"]["object"]).ok_or_else(|| io::Error::other("not up"))?;
-            let response = json!({"uid": review["request"]["uid"], "allowed": denial.is_empty(), "status": {"message": denial}});
+            let response = json!({
+                "uid": review["request"]["uid"],
+                "allowed": denial.is_empty(),
+                "status": {"message": denial},
+            });
             json_reply(
                 200,
-                json!({"apiVersion": review["apiVersion"], "kind": "AdmissionReview", "response": response}),
+                json!({
+                    "apiVersion": review["apiVersion"],
+                    "kind": "AdmissionReview",
+                    "response": response,
+                }),
             )
         }
     });
     (
         server,
-        json!({"url": format!("https://127.0.0.1:{port}/"), "caBundle": STANDARD.encode(certificate)}),
+        json!({
+            "url": format!("https://127.0.0.1:{port}/"),
+            "caBundle": STANDARD.encode(certificate),
+        }),
     )
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::{Daemon, Scratch, eventually, free_port};
 
-/// Gives the registry and its address. It stores under `store` in `files`, and `settings` adds to its configuration.
+/// Gives the registry and its address. It stores under `store` in `files`, and `settings` adds to
+/// its configuration.
 pub fn registry(files: &Scratch, settings: &Value) -> (Daemon, String) {
     let address = format!("127.0.0.1:{}", free_port());
     let mut config = settings.clone();

@@ -36,12 +36,26 @@ pub fn install(plane: &ControlPlane, host: &Shell, flags: &str) -> Shell {
 
 /// `spec` is laid over a policy that allows everything, everywhere.
 pub fn policy(name: &str, spec: Value) -> Value {
-    let allow = json!({"kube": [{"verbs": ["*"], "group": "*", "kind": "*", "subresource": "*"}], "secret": [{"verbs": ["*"]}], "fieldManagers": ["*"]});
-    let mut all = json!({"namespaceSelector": {}, "sources": ["*"], "serviceAccountNames": ["*"], "allow": allow});
+    let allow = json!({
+        "kube": [{"verbs": ["*"], "group": "*", "kind": "*", "subresource": "*"}],
+        "secret": [{"verbs": ["*"]}],
+        "fieldManagers": ["*"],
+    });
+    let mut all = json!({
+        "namespaceSelector": {},
+        "sources": ["*"],
+        "serviceAccountNames": ["*"],
+        "allow": allow,
+    });
     all.as_object_mut()
         .unwrap()
         .extend(spec.as_object().unwrap().clone());
-    json!({"apiVersion": "kubehost.dev/v1alpha1", "kind": "AutomationPolicy", "metadata": {"name": name}, "spec": all})
+    json!({
+        "apiVersion": "kubehost.dev/v1alpha1",
+        "kind": "AutomationPolicy",
+        "metadata": {"name": name},
+        "spec": all,
+    })
 }
 
 /// Runs as the service account `least`.
@@ -50,13 +64,23 @@ pub fn automation(namespace: &str, name: &str, mut spec: Value) -> Value {
         .get("serviceAccountName")
         .cloned()
         .unwrap_or("least".into());
-    json!({"apiVersion": "kubehost.dev/v1alpha1", "kind": "Automation", "metadata": {"name": name, "namespace": namespace}, "spec": spec})
+    json!({
+        "apiVersion": "kubehost.dev/v1alpha1",
+        "kind": "Automation",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": spec,
+    })
 }
 
 /// Makes a namespace, in which the service account `least` may do anything.
 pub fn tenant(api: &Api, namespace: &str) {
     let rules = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]);
-    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "all", "namespace": namespace}, "rules": rules});
+    let role = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "Role",
+        "metadata": {"name": "all", "namespace": namespace},
+        "rules": rules,
+    });
     api.grant(namespace, "least", &[role]);
 }
 

@@ -1,4 +1,5 @@
-//! Generates a password once, and copies a pull secret to another namespace without being able to read it.
+//! Generates a password once, and copies a pull secret to another namespace without being able to
+//! read it.
 
 use kubehost_sdk::{prelude::*, secret::Secret};
 
@@ -39,8 +40,10 @@ task! {
     description: "Gives a namespace a database password and a copy of a pull secret",
     input: Credentials,
     permissions: [
-        Rule::secrets(&["use"]).here().named(&["${input.pullSecret}"]),
-        Rule::secrets(&["apply"]).within(&["${input.target}"]).named(&["database", "${input.pullSecret}"]),
+        Rule::permit_secrets(&[SecretVerb::Use]).here().named(&["${input.pullSecret}"]),
+        Rule::permit_secrets(&[SecretVerb::Apply])
+            .within(&["${input.target}"])
+            .named(&["database", "${input.pullSecret}"]),
     ],
     run: run,
 }

@@ -1,4 +1,4 @@
-//! Installs an operator from its YAML, waits until it is ready, and then creates its custom resources.
+//! Installs an operator from its YAML, waits until it is ready, and creates its custom resources.
 
 use std::time::Duration;
 
@@ -33,16 +33,20 @@ fn run(input: Installation) -> Result<Value> {
     let resources = documents("resources", &input.resources)?;
     let applied = step("Apply the manifests", || kube::apply_all(&manifests))?;
     step("Wait for the workloads", || {
-        let mut workloads = applied
+        for object in applied
             .iter()
-            .filter(|object| object.api_version == "apps/v1");
-        workloads.try_for_each(|workload| wait::up_to(input.timeout).ready(workload).map(drop))
+            .filter(|object| object.api_version == "apps/v1")
+        {
+            wait::up_to(input.timeout).ready(object)?;
+        }
+        Ok(())
     })?;
     // The host tries again for as long as a kind is not served or its webhook does not answer.
     step("Create the resources", || {
-        resources
-            .iter()
-            .try_for_each(|resource| kube::apply_within(resource, input.timeout).map(drop))
+        for resource in &resources {
+            kube::apply_within(resource, input.timeout)?;
+        }
+        Ok(())
     })?;
     Ok(json!({"applied": manifests.len() + resources.len()}))
 }
@@ -51,6 +55,6 @@ task! {
     name: "manifest-installer",
     description: "Applies any manifests; narrow it with a policy",
     input: Installation,
-    permissions: [Rule::any_kind(&["apply"])],
+    permissions: [Rule::permit_any_kind(&[Verb::Apply])],
     run: run,
 }

@@ -1,17 +1,23 @@
-//! A namespace needs exactly one OperatorGroup. With none or two, a Subscription stalls without a sign.
+//! A namespace needs exactly one OperatorGroup. With none or two, a Subscription stalls in silence.
 
 use std::collections::BTreeSet;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{OPERATOR_GROUP, Operator, text};
+use super::{OPERATOR_GROUP, Operator};
 use crate::{Error, NAMESPACE, Ref, Result, kube, report};
 
-fn describe<'a>(targets: impl IntoIterator<Item = &'a str>) -> String {
-    let targets: BTreeSet<_> = targets
-        .into_iter()
-        .filter(|target| !target.is_empty())
-        .collect();
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct GroupSpec {
+    target_namespaces: Vec<String>,
+    selector: Value,
+}
+
+fn describe(targets: &[String]) -> String {
+    let mut targets: BTreeSet<&str> = targets.iter().map(String::as_str).collect();
+    targets.remove("");
     if targets.is_empty() {
         "all namespaces".into()
     } else {
@@ -21,62 +27,56 @@ fn describe<'a>(targets: impl IntoIterator<Item = &'a str>) -> String {
 
 impl Operator<'_> {
     pub(super) fn ensure_group(&self) -> Result<()> {
-        let (namespace, groups) = (
-            self.namespace,
-            kube::list::<Value>(OPERATOR_GROUP.all().within(self.namespace))?,
-        );
-        let write = |target: Ref| {
-            let targets = Some(&self.targets).filter(|targets| !targets.is_empty());
-            kube::apply(&target.object(json!({"spec": {"targetNamespaces": targets}}))).map(drop)
-        };
+        let namespace = self.namespace;
+        let groups: Vec<Value> = kube::list(OPERATOR_GROUP.all().within(namespace))?;
         match (&groups[..], self.group) {
-            ([], Some(name)) => write(OPERATOR_GROUP.named(name).within(namespace)),
+            ([], Some(name)) => self.write_group(OPERATOR_GROUP.named(name).within(namespace)),
             ([], None) => {
-                let exists = kube::get::<Value>(NAMESPACE.named(namespace))?.is_some();
-                let problem = if exists {
-                    "has no OperatorGroup"
-                } else {
-                    "does not exist"
+                let problem = match kube::get::<Value>(NAMESPACE.named(namespace))? {
+                    Some(_) => "has no OperatorGroup",
+                    None => "does not exist",
                 };
                 Err(Error::failed(format!(
-                    "the namespace {namespace} {problem}\nOpenShift ships it, with an OperatorGroup for all namespaces; elsewhere, create both first"
+                    "the namespace {namespace} {problem}\nOpenShift ships it, with an \
+                     OperatorGroup for all namespaces; elsewhere, create both first"
                 )))
             }
-            ([group], Some(name)) if group["metadata"]["name"] == name && kube::owns(group)? => {
-                write(group.into())
+            ([group], Some(name)) if Ref::from(group).name == name && kube::owns(group)? => {
+                self.write_group(group.into())
             }
-            ([group], _) => {
-                let (spec, wanted) = (
-                    &group["spec"],
-                    describe(self.targets.iter().map(String::as_str)),
-                );
-                let theirs = match spec["targetNamespaces"]
-                    .as_array()
-                    .filter(|targets| !targets.is_empty())
-                {
-                    None if !spec["selector"].is_null() => "the namespaces of a selector".into(),
-                    targets => describe(targets.into_iter().flatten().map(text)),
-                };
-                if theirs != wanted {
-                    return Err(Error::failed(format!(
-                        "{} targets {theirs}, but {} needs {wanted}",
-                        Ref::from(group),
-                        self.package
-                    )));
-                }
-                report::debug(format!("reusing {}", Ref::from(group)));
-                Ok(())
-            }
+            ([group], _) => self.reuse_group(group),
             (several, _) => {
-                let names: Vec<_> = several
-                    .iter()
-                    .map(|group| text(&group["metadata"]["name"]))
-                    .collect();
+                let names: Vec<_> = several.iter().map(|group| Ref::from(group).name).collect();
                 Err(Error::failed(format!(
-                    "the namespace {namespace} has several OperatorGroups: {}\nOLM needs exactly one",
+                    "the namespace {namespace} has several OperatorGroups: {}\n\
+                     OLM needs exactly one",
                     names.join(", ")
                 )))
             }
         }
+    }
+
+    fn write_group(&self, target: Ref) -> Result<()> {
+        let targets = Some(&self.targets).filter(|targets| !targets.is_empty());
+        kube::apply(&target.object(json!({"spec": {"targetNamespaces": targets}}))).map(drop)
+    }
+
+    fn reuse_group(&self, group: &Value) -> Result<()> {
+        let spec = Option::<GroupSpec>::deserialize(&group["spec"])?.unwrap_or_default();
+        let theirs = if spec.target_namespaces.is_empty() && !spec.selector.is_null() {
+            "the namespaces of a selector".into()
+        } else {
+            describe(&spec.target_namespaces)
+        };
+        let wanted = describe(&self.targets);
+        let group = Ref::from(group);
+        if theirs != wanted {
+            let package = self.package;
+            return Err(Error::failed(format!(
+                "{group} targets {theirs}, but {package} needs {wanted}"
+            )));
+        }
+        report::debug(format!("reusing {group}"));
+        Ok(())
     }
 }

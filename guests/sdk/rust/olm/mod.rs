@@ -1,15 +1,24 @@
-//! Installs any operator through the Operator Lifecycle Manager, beside whatever the cluster already has.
+//! Installs any operator through the Operator Lifecycle Manager, beside what the cluster has.
 
 mod group;
 mod progress;
 
 use std::{collections::BTreeMap, time::Duration};
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use self::progress::{Approves, Decision, Intent, Metadata, Object, Snapshot, Waiter};
 use crate::{
-    Error, Input, Kind, NAMESPACE, Ref, Result, context, kube, manifest::Rule, merge, report, wait,
+    Error, Input, Kind, NAMESPACE, Reason, Ref, Result, context, kube,
+    manifest::{Rule, Verb},
+    merge, report,
+    wait::{self, Check, Watch},
 };
+
+/// The label that is changed to make OLM look at a Subscription again.
+const TOUCHED: &str = "olm.kubehost.dev/touched";
+const TICK: Duration = Duration::from_secs(1);
 
 const SUBSCRIPTION: Kind = Kind::new(
     "operators.coreos.com/v1alpha1",
@@ -33,13 +42,15 @@ pub const OPERATOR_GROUP: Kind =
 /// The rules that [`Operator`] needs in its namespace, which may be a template.
 pub const fn rules(namespace: &'static [&'static str]) -> [Rule; 5] {
     [
-        NAMESPACE.allow(&["get"]).named(namespace),
-        OPERATOR_GROUP.allow(&["list"]).within(namespace),
+        NAMESPACE.permit(&[Verb::Get]).named(namespace),
+        OPERATOR_GROUP.permit(&[Verb::List]).within(namespace),
         SUBSCRIPTION
-            .allow(&["list", "apply", "patch"])
+            .permit(&[Verb::List, Verb::Apply, Verb::Patch])
             .within(namespace),
-        CSV.allow(&["watch", "delete"]).within(namespace),
-        INSTALL_PLAN.allow(&["watch", "patch"]).within(namespace),
+        CSV.permit(&[Verb::Watch, Verb::Delete]).within(namespace),
+        INSTALL_PLAN
+            .permit(&[Verb::Watch, Verb::Patch])
+            .within(namespace),
     ]
 }
 
@@ -84,8 +95,12 @@ fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().filter(|text| !text.is_empty())
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+fn parse(object: &Value) -> Result<Object> {
+    Ok(Object::deserialize(object)?)
+}
+
+fn parse_all<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<Vec<Object>> {
+    objects.into_iter().map(parse).collect()
 }
 
 impl Choices {
@@ -96,20 +111,14 @@ impl Choices {
 
     /// Applies a Namespace. One that exists keeps its labels and annotations.
     pub fn ensure_namespace(&self, name: &str) -> Result<()> {
-        let labels = self
-            .namespace_labels
-            .as_ref()
-            .filter(|labels| !labels.is_empty());
-        kube::apply(
-            &NAMESPACE
-                .named(name)
-                .object(json!({"metadata": {"labels": labels}})),
-        )
-        .map(drop)
+        let labels = self.namespace_labels.as_ref();
+        let metadata = json!({"labels": labels.filter(|labels| !labels.is_empty())});
+        kube::apply(&NAMESPACE.named(name).object(json!({"metadata": metadata}))).map(drop)
     }
 
     /// The fields of a Subscription's spec that the user gave.
     fn spec(&self) -> Value {
+        let approval = self.install_plan_approval.map(|mode| format!("{mode:?}"));
         let mut spec = json!({});
         merge(
             &mut spec,
@@ -118,7 +127,7 @@ impl Choices {
                 "source": given(&self.catalog_source),
                 "sourceNamespace": given(&self.catalog_namespace),
                 "startingCSV": given(&self.starting_csv),
-                "installPlanApproval": self.install_plan_approval.map(|approval| format!("{approval:?}")),
+                "installPlanApproval": approval,
                 "config": self.subscription_config,
             }),
         );
@@ -138,13 +147,11 @@ pub struct Operator<'a> {
 }
 
 impl<'a> Operator<'a> {
-    /// `package` and `namespace` count unless `choices` names others. Without [`Operator::group`], the namespace must
-    /// exist and have an OperatorGroup for all namespaces.
+    /// `package` and `namespace` count unless `choices` names others. Without
+    /// [`Operator::group`], the namespace must exist and have an OperatorGroup for all namespaces.
     pub fn new(package: &'a str, namespace: &'a str, choices: &'a Choices) -> Self {
-        let (chosen, namespace) = (
-            given(&choices.package).unwrap_or(package),
-            given(&choices.operator_namespace).unwrap_or(namespace),
-        );
+        let chosen = given(&choices.package).unwrap_or(package);
+        let namespace = given(&choices.operator_namespace).unwrap_or(namespace);
         Self {
             choices,
             package: chosen,
@@ -164,12 +171,12 @@ impl<'a> Operator<'a> {
         }
     }
 
-    /// What messages call the CSV, in place of the package's name. The CSV is never found by it.
+    /// How the CSV's name starts, if not with the package's. Success is never judged by it.
     pub fn csv_prefix(self, csv_prefix: &'a str) -> Self {
         Self { csv_prefix, ..self }
     }
 
-    /// Ensures the namespace, and an OperatorGroup with these targets. No targets means all namespaces.
+    /// Ensures the namespace, and an OperatorGroup with these targets. None means all namespaces.
     pub fn group(self, name: &'a str, targets: Vec<String>) -> Self {
         Self {
             group: Some(name),
@@ -185,16 +192,13 @@ impl<'a> Operator<'a> {
 
     /// Subscribes, or reuses a Subscription to the package, and waits until its CSV has succeeded.
     pub fn install(&self) -> Result<()> {
-        let (subscription, status_before) = report::step(
-            format!("Subscribe to {}", self.package),
-            || {
-                let has_olm = kube::serves(SUBSCRIPTION)?;
-                if !has_olm {
-                    let problem = "this cluster does not have the Operator Lifecycle Manager: it serves no Subscriptions";
-                    if !context::dry_run() {
-                        return Err(Error::failed(problem));
-                    }
-                    report::warn(format!("{problem}, so a real run would stop here"));
+        let (subscription, intent) =
+            report::step(format!("Subscribe to {}", self.package), || {
+                let has_olm = self.find_olm()?;
+                let all: Vec<Value> = kube::list(SUBSCRIPTION.all().within(self.namespace))?;
+                let existing = self.existing(&all);
+                if has_olm && existing.is_none() {
+                    self.refuse_second_installation()?;
                 }
                 if self.group.is_some() {
                     self.choices.ensure_namespace(self.namespace)?;
@@ -202,33 +206,62 @@ impl<'a> Operator<'a> {
                 if has_olm || self.group.is_some() {
                     self.ensure_group()?;
                 }
-                self.subscribe()
-            },
-        )?;
+                self.subscribe(existing, &all)
+            })?;
         report::step("Wait for the operator", || {
-            self.await_csv(&subscription, status_before)
+            self.await_csv(&subscription, intent)
         })
         .map_err(|error| error.context(format!("waiting for {} CSV", self.csv_prefix)))
+    }
+
+    /// Only a dry run goes on without OLM.
+    fn find_olm(&self) -> Result<bool> {
+        if kube::serves(SUBSCRIPTION)? {
+            return Ok(true);
+        }
+        let problem = "this cluster does not have the Operator Lifecycle Manager: it serves no \
+                       Subscriptions";
+        if !context::dry_run() {
+            return Err(Error::failed(problem));
+        }
+        report::warn(format!("{problem}, so a real run would stop here"));
+        Ok(false)
     }
 
     fn own_subscription(&self) -> Ref {
         SUBSCRIPTION.named(self.subscription).within(self.namespace)
     }
 
-    /// Gives the Subscription and, if this changed the spec of one that existed, its status from before.
-    fn subscribe(&self) -> Result<(Ref, Option<Value>)> {
-        let all: Vec<Value> = kube::list(SUBSCRIPTION.all().within(self.namespace))?;
-        let to_package = all
-            .iter()
-            .filter(|subscription| subscription["spec"]["name"] == self.package);
-        let namesake = all
-            .iter()
-            .find(|subscription| subscription["metadata"]["name"] == self.subscription);
-        let existing = to_package
-            .min_by_key(|subscription| subscription["status"]["installedCSV"].is_null())
-            .or(namesake);
-        let written = match existing {
-            Some(theirs) if !kube::owns(theirs)? => self.reuse(theirs)?,
+    /// The Subscription to the package, at best one that works, or else the one of our name.
+    fn existing<'v>(&self, all: &'v [Value]) -> Option<&'v Value> {
+        all.iter()
+            .filter(|one| one["spec"]["name"] == self.package)
+            .min_by_key(|one| one["status"]["installedCSV"].is_null())
+            .or_else(|| {
+                all.iter()
+                    .find(|one| one["metadata"]["name"] == self.subscription)
+            })
+    }
+
+    /// Lists by a watch, which is all that [`rules`] asks for.
+    fn csvs(&self) -> Result<Vec<Object>> {
+        let mut watch = Watch::open([CSV.all().within(self.namespace)])?;
+        let listed = watch.until("the list of CSVs", self.choices.timeout(), |watch| {
+            parse_all(watch.objects(0)).map(Check::Done)
+        });
+        Ok(listed?.unwrap_or_default())
+    }
+
+    fn refuse_second_installation(&self) -> Result<()> {
+        match progress::installed_elsewhere(&self.csvs()?, [self.package, self.csv_prefix]) {
+            Some(note) => Err(Error::failed(note)),
+            None => Ok(()),
+        }
+    }
+
+    fn subscribe(&self, existing: Option<&Value>, all: &[Value]) -> Result<(Ref, Intent)> {
+        let (written, is_ours) = match existing {
+            Some(theirs) if !kube::owns(theirs)? => (self.reuse(theirs)?, false),
             _ => {
                 let mut spec = json!({
                     "name": self.package,
@@ -238,23 +271,48 @@ impl<'a> Operator<'a> {
                     "installPlanApproval": "Automatic",
                 });
                 merge(&mut spec, &self.choices.spec());
-                kube::apply(
-                    &existing
-                        .map_or_else(|| self.own_subscription(), Ref::from)
-                        .object(json!({"spec": spec})),
-                )?
+                let target = existing.map_or_else(|| self.own_subscription(), Ref::from);
+                (kube::apply(&target.object(json!({"spec": spec})))?, true)
             }
         };
-        let changed = existing.filter(|before| before["spec"] != written["spec"]);
-        Ok((
-            Ref::from(&written),
-            changed.map(|before| before["status"].clone()),
-        ))
+        let before = existing.map(parse).transpose()?.unwrap_or_default();
+        let after = parse(&written)?;
+        let has_manual_neighbour = parse_all(all)?
+            .iter()
+            .any(|other| other.is_manual() && other.metadata.name != after.metadata.name);
+        let approval = self.choices.install_plan_approval;
+        let approves = match (approval, given(&self.choices.starting_csv)) {
+            (Some(Approval::Manual), Some(csv)) => Approves::StartingCsv(csv.into()),
+            _ if after.is_manual() || has_manual_neighbour => Approves::Nothing,
+            _ if is_ours || approval.is_some() => Approves::NextCsv,
+            _ => Approves::Nothing,
+        };
+        let origin = |Object { spec, .. }: &Object| {
+            [
+                &spec.package,
+                &spec.channel,
+                &spec.source,
+                &spec.source_namespace,
+            ]
+            .map(String::clone)
+        };
+        let is_installed = !before.status.installed_csv.is_empty();
+        let intent = Intent {
+            follows_channel: is_installed && origin(&before) != origin(&after),
+            became_automatic: before.is_manual() && !after.is_manual(),
+            before: before.status,
+            approves,
+            csv_prefix: self.csv_prefix.into(),
+            timeout: self.choices.timeout(),
+        };
+        Ok((Ref::from(&written), intent))
     }
 
-    /// A patch, since an apply would make those fields ours, and a later run without them would remove them.
+    /// A patch, since an apply would make those fields ours, and a later run without them would
+    /// remove them.
     fn reuse(&self, theirs: &Value) -> Result<Value> {
-        let (target, package) = (Ref::from(theirs), text(&theirs["spec"]["name"]));
+        let target = Ref::from(theirs);
+        let package = parse(theirs)?.spec.package;
         if package != self.package {
             return Err(Error::failed(format!(
                 "{target} exists, but subscribes to {package}, not {}",
@@ -262,10 +320,7 @@ impl<'a> Operator<'a> {
             )));
         }
         report::info(format!("reusing {target}"));
-        if theirs["metadata"]["labels"]
-            .get("applyset.kubernetes.io/part-of")
-            .is_some()
-        {
+        if theirs["metadata"]["labels"]["applyset.kubernetes.io/part-of"].is_string() {
             // Changes nothing, but tells the release that made it that this one depends on it.
             kube::apply(&target.object(json!({"spec": {"name": package}})))?;
         }
@@ -277,34 +332,147 @@ impl<'a> Operator<'a> {
         }
     }
 
-    /// Removes these custom resources while the operator still runs, and then the operator. Each goes only if this
-    /// release installed it.
-    pub fn uninstall(&self, resources: &[Ref]) -> Result<()> {
-        let remove = |target: &Ref| {
-            report::step(format!("Remove {target}"), || {
-                kube::delete(target)?;
-                wait::up_to(self.choices.timeout()).gone(target)
-            })
+    fn await_csv(&self, subscription: &Ref, intent: Intent) -> Result<()> {
+        let mut watch = Watch::open([
+            subscription.into(),
+            CSV.all().within(self.namespace),
+            INSTALL_PLAN.all().within(self.namespace),
+        ])?;
+        let what = format!("the CSV of {subscription} to succeed");
+        let mut waiter = Waiter::new(intent);
+        loop {
+            let outcome = watch.poll(&what, self.choices.timeout(), TICK, |watch| {
+                self.advance(&mut waiter, watch, subscription)
+            });
+            match outcome {
+                Err(error) if error.has(Reason::Timeout) && waiter.is_settling() => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+    }
+
+    /// Carries out the waiter's next decision.
+    fn advance(&self, waiter: &mut Waiter, watch: &Watch, target: &Ref) -> Result<Check<()>> {
+        let Some(subscription) = watch.objects(0).next() else {
+            waiter.lose_sight();
+            return Ok(Check::Pending("the Subscription does not exist".into()));
         };
+        let seen = Snapshot {
+            namespace: self.namespace.into(),
+            subscription: parse(subscription)?,
+            csvs: parse_all(watch.objects(1))?,
+            plans: parse_all(watch.objects(2))?,
+        };
+        let now = context::now();
+        match waiter.decide(&seen, now) {
+            Decision::Done(warnings) => {
+                for warning in warnings {
+                    report::warn(warning);
+                }
+                Ok(Check::Done(()))
+            }
+            Decision::Fail(why) => Err(Error::failed(why)),
+            Decision::Wait(why) => Ok(Check::Pending(why)),
+            Decision::Touch(why) => {
+                let labels = json!({TOUCHED: now.as_secs().to_string()});
+                if let Err(error) = kube::patch(target, &json!({"metadata": {"labels": labels}})) {
+                    report::warn(format!("cannot make OLM resolve again: {error}"));
+                }
+                Ok(Check::Pending(why))
+            }
+            Decision::Approve { plan, uid } => {
+                let plan = INSTALL_PLAN.named(plan).within(self.namespace);
+                kube::patch(
+                    &plan,
+                    &json!({"metadata": {"uid": uid}, "spec": {"approved": true}}),
+                )?;
+                report::info(format!("approved {plan}"));
+                Ok(Check::Pending(format!("{plan} is approved")))
+            }
+        }
+    }
+
+    /// Removes these custom resources while the operator still runs, and then the operator. Each
+    /// goes only if this release installed it.
+    pub fn uninstall(&self, resources: &[Ref]) -> Result<()> {
         for resource in resources {
             if kube::owns(resource)? {
-                remove(resource)?;
+                self.remove(resource)?;
             }
         }
         let subscription = self.own_subscription();
         if !kube::owns(&subscription)? {
             return Ok(());
         }
-        let status = kube::get::<Value>(&subscription)?.unwrap_or_default()["status"].take();
-        let mut csvs: Vec<_> = ["installedCSV", "currentCSV"]
+        let (ours, others) = self.subscriptions()?;
+        // Only the Subscription names its CSV, so it has to outlast it in case the run dies in
+        // between. The second pass is for a CSV that OLM put back meanwhile.
+        let csv = |name| CSV.named(name).within(self.namespace);
+        for name in progress::csvs_to_remove(&ours, &others, &self.csvs()?) {
+            self.remove(&csv(name))?;
+        }
+        self.remove(&subscription)?;
+        for name in progress::csvs_to_remove(&ours, &others, &self.csvs()?) {
+            kube::delete(csv(name))?;
+        }
+        Ok(())
+    }
+
+    /// The Subscription to the package, and the others in the namespace.
+    fn subscriptions(&self) -> Result<(Object, Vec<Object>)> {
+        let all: Vec<Value> = kube::list(SUBSCRIPTION.all().within(self.namespace))?;
+        let mut others = parse_all(&all)?;
+        let own = others
             .iter()
-            .filter_map(|key| Some(CSV.named(status[key].as_str()?).within(self.namespace)))
-            .collect();
-        csvs.dedup();
-        // Only the Subscription names its CSV, so it has to outlast it in case the run dies in between. The second
-        // pass is for a CSV that OLM put back meanwhile.
-        csvs.iter().try_for_each(remove)?;
-        remove(&subscription)?;
-        csvs.iter().try_for_each(|csv| kube::delete(csv).map(drop))
+            .position(|one| one.metadata.name == self.subscription);
+        let ours = own.map(|index| others.remove(index)).unwrap_or_default();
+        Ok((ours, others))
+    }
+
+    /// Deletes an object and waits until it is gone, saying which finalizers hold it.
+    fn remove(&self, target: &Ref) -> Result<()> {
+        report::step(format!("Remove {target}"), || {
+            kube::delete(target)?;
+            let mut watch = Watch::open([target.into(), CSV.all().within(self.namespace)])?;
+            let what = format!("{target} to be gone");
+            let gone = watch.until(&what, self.choices.timeout(), |watch| {
+                let Some(object) = watch.objects(0).next() else {
+                    return Ok(Check::Done(()));
+                };
+                let metadata = Metadata::deserialize(&object["metadata"])?;
+                let csvs = parse_all(watch.objects(1))?;
+                Ok(Check::Pending(self.why_it_stays(target, &metadata, &csvs)))
+            });
+            gone.map(drop)
+        })
+    }
+
+    fn why_it_stays(&self, target: &Ref, metadata: &Metadata, csvs: &[Object]) -> String {
+        if metadata.finalizers.is_empty() {
+            return "it is being deleted".into();
+        }
+        let held = format!(
+            "it is held by the finalizer {}",
+            metadata.finalizers.join(", ")
+        );
+        if target.api_version == CSV.api_version {
+            return format!("{held}, which OLM removes");
+        }
+        let csv = csvs
+            .iter()
+            .find(|csv| csv.is_of([self.package, self.csv_prefix]));
+        let operator = match csv {
+            Some(csv) if csv.has_succeeded() => format!("the operator in {}", self.namespace),
+            Some(csv) => format!("the operator, and that is down: {}", csv.describe_csv()),
+            None => format!("the operator, and that has no CSV in {}", self.namespace),
+        };
+        let namespace = target.namespace.as_ref().map(|name| format!(" -n {name}"));
+        format!(
+            "{held}, which waits for {operator}; to skip its clean-up: kubectl{} patch {} {} \
+             --type merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'",
+            namespace.unwrap_or_default(),
+            target.kind.to_lowercase(),
+            target.name,
+        )
     }
 }

@@ -1,220 +1,538 @@
-//! Reads OLM's state. Only the phase `Succeeded` of the CSV that the Subscription names is success. No failure is
-//! final: each can clear by itself, or be stale.
+//! Reads OLM's objects, and decides what a run does next. Nothing here calls the host.
+//!
+//! Only the phase `Succeeded` of the CSV that the Subscription names is success. A condition can be
+//! stale, and most failures clear by themselves, so few are final and none is at once.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use serde_json::{Value, json};
+use serde::Deserialize;
 
-use super::{Approval, CSV, INSTALL_PLAN, Operator, given, text};
-use crate::{
-    Ref, Result, kube, report,
-    wait::{Check, Watch},
-};
-
-/// A Subscription has no `observedGeneration`, so after a change only its status moving shows that OLM has looked.
+/// A Subscription has no `observedGeneration`, so only a quiet status shows the end of a channel.
 const SETTLE: Duration = Duration::from_secs(30);
-const TROUBLES: [&str; 6] = [
-    "ResolutionFailed",
-    "CatalogSourcesUnhealthy",
-    "InstallPlanPending",
-    "InstallPlanFailed",
-    "InstallPlanMissing",
-    "BundleUnpackFailed",
-];
+/// The same while `BundleUnpacking` may be left over from the step before.
+const SETTLE_IN_DOUBT: Duration = Duration::from_secs(120);
+/// How long a failure that only the user can mend must last before it ends the run.
+const GRACE: Duration = Duration::from_secs(10);
+const FIRST_TOUCH: Duration = Duration::from_secs(3);
+const TOUCH_PERIOD: Duration = Duration::from_secs(15);
 
-struct State<'a> {
-    namespace: &'a str,
-    status: &'a Value,
-    csvs: Vec<&'a Value>,
-    plan: Option<&'a Value>,
+const RESOLUTION_FAILED: &str = "ResolutionFailed";
+const CATALOG_UNHEALTHY: &str = "CatalogSourcesUnhealthy";
+const UNPACKING: &str = "BundleUnpacking";
+const UNPACK_FAILED: &str = "BundleUnpackFailed";
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub uid: Option<String>,
+    labels: BTreeMap<String, String>,
+    deletion_timestamp: Option<String>,
+    pub finalizers: Vec<String>,
 }
 
-fn is_true<'a>(status: &'a Value, kind: &str) -> Option<&'a Value> {
-    status["conditions"]
-        .as_array()?
+/// The fields that are read of a Subscription, a CSV or an InstallPlan.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Object {
+    pub metadata: Metadata,
+    pub spec: Spec,
+    pub status: Status,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spec {
+    #[serde(rename = "name")]
+    pub package: String,
+    pub channel: String,
+    pub source: String,
+    pub source_namespace: String,
+    pub install_plan_approval: String,
+    pub replaces: String,
+    approved: bool,
+    cluster_service_version_names: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    #[serde(rename = "installedCSV")]
+    pub installed_csv: String,
+    #[serde(rename = "currentCSV")]
+    pub current_csv: String,
+    install_plan_ref: Metadata,
+    phase: String,
+    reason: String,
+    message: String,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Default, Deserialize, PartialEq)]
+#[serde(default)]
+struct Condition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    reason: String,
+    message: String,
+}
+
+fn explain(headline: &str, reason: &str, message: &str) -> String {
+    match (reason, message) {
+        ("", "") => headline.into(),
+        ("", _) => format!("{headline}: {message}"),
+        (_, "") => format!("{headline} ({reason})"),
+        _ => format!("{headline} ({reason}): {message}"),
+    }
+}
+
+impl Condition {
+    fn describe(&self) -> String {
+        explain(&self.kind, &self.reason, &self.message)
+    }
+}
+
+impl Status {
+    fn true_conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.conditions.iter().filter(|one| one.status == "True")
+    }
+
+    fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.true_conditions().find(|one| one.kind == kind)
+    }
+}
+
+impl Object {
+    pub fn is_manual(&self) -> bool {
+        self.spec.install_plan_approval == "Manual"
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.metadata.labels.contains_key("olm.copiedFrom") || self.status.reason == "Copied"
+    }
+
+    /// A copy does not name its package, so a CSV is known by the start of its name.
+    pub fn is_of(&self, prefixes: [&str; 2]) -> bool {
+        let parts = self.metadata.name.split_once('.');
+        parts.is_some_and(|(start, _)| prefixes.contains(&start))
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.status.phase == "Succeeded"
+    }
+
+    pub fn describe_csv(&self) -> String {
+        let status = &self.status;
+        let phase = match status.phase.as_str() {
+            "" => "new",
+            phase => phase,
+        };
+        let headline = format!("CSV {} is {phase}", self.metadata.name);
+        explain(&headline, &status.reason, &status.message)
+    }
+}
+
+/// What to say if one of these CSVs is a copy of the operator's.
+pub fn installed_elsewhere(csvs: &[Object], prefixes: [&str; 2]) -> Option<String> {
+    let copy = csvs
         .iter()
-        .find(|condition| condition["type"] == kind && condition["status"] == "True")
+        .find(|csv| csv.is_copy() && csv.is_of(prefixes))?;
+    let origin = copy.metadata.labels.get("olm.copiedFrom")?;
+    Some(format!(
+        "{} is already installed from the namespace {origin}, and serves this one\n\
+         to use it, set operatorNamespace={origin}",
+        copy.metadata.name
+    ))
 }
 
-fn explained(headline: &str, source: &Value) -> String {
-    let part = |key: &str, before, after| {
-        source[key]
-            .as_str()
-            .filter(|text| !text.is_empty())
-            .map(|text| format!("{before}{text}{after}"))
-    };
-    format!(
-        "{headline}{}{}",
-        part("reason", " (", ")").unwrap_or_default(),
-        part("message", ": ", "").unwrap_or_default()
-    )
+/// The watched objects at one moment.
+pub struct Snapshot {
+    pub namespace: String,
+    pub subscription: Object,
+    pub csvs: Vec<Object>,
+    pub plans: Vec<Object>,
 }
 
-/// What counts as movement. Timestamps and the health of catalogs change all the time.
-fn position(status: &Value) -> [Option<&Value>; 4] {
-    let failure = is_true(status, "ResolutionFailed").map(|condition| &condition["message"]);
-    [
-        status.get("currentCSV"),
-        status.get("installedCSV"),
-        status["installPlanRef"].get("name"),
-        failure,
-    ]
-}
-
-impl<'a> State<'a> {
-    fn of(watch: &'a Watch, namespace: &'a str) -> Option<Self> {
-        let status = &watch.objects(0).next()?["status"];
-        let csvs = watch
-            .objects(1)
-            .filter(|csv| csv["status"]["reason"] != "Copied")
-            .collect();
-        let plan = watch
-            .objects(2)
-            .find(|plan| plan["metadata"]["name"] == status["installPlanRef"]["name"]);
-        Some(Self {
-            namespace,
-            status,
-            csvs,
-            plan,
+impl Snapshot {
+    fn csv(&self, name: &str) -> Option<&Object> {
+        self.csvs.iter().find(|csv| {
+            csv.metadata.name == name && !csv.is_copy() && csv.metadata.deletion_timestamp.is_none()
         })
     }
 
-    fn csv(&self, name: &str) -> Option<&'a Value> {
-        self.csvs.iter().copied().find(|csv| {
-            csv["metadata"]["name"] == name && csv["metadata"]["deletionTimestamp"].is_null()
-        })
+    /// The CSV that OLM is working towards, or else the installed one.
+    fn newest_csv(&self) -> Option<&Object> {
+        let status = &self.subscription.status;
+        self.csv(&status.current_csv)
+            .or(self.csv(&status.installed_csv))
     }
 
-    fn unapproved_plan(&self) -> Option<&'a Value> {
-        self.plan.filter(|plan| {
-            plan["status"]["phase"] == "RequiresApproval" && plan["spec"]["approved"] != true
-        })
+    fn is_upgrading(&self) -> bool {
+        let status = &self.subscription.status;
+        !status.current_csv.is_empty() && status.current_csv != status.installed_csv
     }
 
-    fn approval_note(&self) -> Option<String> {
-        let plan = self.unapproved_plan()?;
-        let csvs: Vec<_> = plan["spec"]["clusterServiceVersionNames"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(text)
-            .collect();
-        Some(format!(
-            "InstallPlan {0} for {1} requires approval (one Manual Subscription makes every plan in its namespace manual); \
-             to approve it: kubectl -n {2} patch installplan {0} --type merge -p '{{\"spec\":{{\"approved\":true}}}}'",
-            text(&plan["metadata"]["name"]),
-            csvs.join(", "),
-            self.namespace,
-        ))
+    /// Whether OLM has no plan and no CSV under way.
+    fn is_idle(&self) -> bool {
+        !self.is_upgrading() && self.newest_csv().is_none_or(Object::has_succeeded)
     }
 
-    /// When done, gives the warnings that go with the success.
-    fn check(&self, subscription: &str) -> Check<Vec<String>> {
-        let (installed, current) = (
-            text(&self.status["installedCSV"]),
-            text(&self.status["currentCSV"]),
-        );
-        let is_upgrading = !current.is_empty() && current != installed;
-        let trouble = |kind: &str| Some(explained(kind, is_true(self.status, kind)?));
-        let csv = self.csv(installed);
-        if csv.is_some_and(|csv| csv["status"]["phase"] == "Succeeded")
-            && (!is_upgrading || self.unapproved_plan().is_some())
-        {
-            let pending = self
-                .approval_note()
-                .map(|note| format!("{installed} runs, and an upgrade is waiting: {note}"));
-            return Check::Done(
-                pending
-                    .into_iter()
-                    .chain(trouble("ResolutionFailed"))
-                    .collect(),
+    fn approval_note(&self, plan: &Object) -> String {
+        format!(
+            "InstallPlan {name} for {csvs} requires approval (one Manual Subscription makes every \
+             plan in its namespace manual); to approve it: kubectl -n {namespace} patch \
+             installplan {name} --type merge -p '{{\"spec\":{{\"approved\":true}}}}'",
+            name = plan.metadata.name,
+            csvs = plan.spec.cluster_service_version_names.join(", "),
+            namespace = self.namespace,
+        )
+    }
+
+    fn headline(&self) -> String {
+        let namespace = &self.namespace;
+        let status = &self.subscription.status;
+        let installed = &status.installed_csv;
+        if let Some(csv) = self.newest_csv() {
+            if self.is_upgrading() && !installed.is_empty() {
+                let next = &status.current_csv;
+                return format!(
+                    "{installed} is being upgraded to {next}; {}",
+                    csv.describe_csv()
+                );
+            }
+            return csv.describe_csv();
+        }
+        if !installed.is_empty() {
+            return format!(
+                "the installed CSV {installed} is missing; if it was deleted, run `kubectl -n \
+                 {namespace} delete subscription {}` and then this again",
+                self.subscription.metadata.name
             );
         }
-        let namespace = self.namespace;
-        let unresolved = is_true(self.status, "ResolutionFailed")
-            .map_or("", |condition| text(&condition["message"]));
-        let is_leftover =
-            |name: &&str| unresolved.contains(&format!("{name} exists and is not referenced"));
-        let leftover = self
-            .csvs
-            .iter()
-            .map(|csv| text(&csv["metadata"]["name"]))
-            .find(is_leftover);
-        let headline = match (self.csv(current).or(csv), leftover) {
-            (Some(csv), _) => {
-                let phase = csv["status"]["phase"].as_str().unwrap_or("new");
-                let next = if is_upgrading && !installed.is_empty() {
-                    format!("{installed} is being upgraded to {current}; ")
-                } else {
-                    String::new()
-                };
-                explained(
-                    &format!("{next}CSV {} is {phase}", text(&csv["metadata"]["name"])),
-                    &csv["status"],
-                )
+        let failure = status.condition(RESOLUTION_FAILED);
+        for name in self.csvs.iter().map(|csv| &csv.metadata.name) {
+            let phrase = format!("{name} exists and is not referenced");
+            if failure.is_some_and(|failure| failure.message.contains(&phrase)) {
+                return format!(
+                    "CSV {name} is left over from a deleted Subscription; remove it with \
+                     `kubectl -n {namespace} delete csv {name}`"
+                );
             }
-            (None, _) if !installed.is_empty() => format!(
-                "the installed CSV {installed} is missing; if it was deleted, run `kubectl -n {namespace} delete subscription {subscription}` and then this again"
-            ),
-            (None, Some(name)) => format!(
-                "CSV {name} is left over from a deleted Subscription; remove it with `kubectl -n {namespace} delete csv {name}`"
-            ),
-            (None, None) => "no CSV is installed yet".into(),
-        };
-        let notes = std::iter::once(headline)
-            .chain(self.approval_note())
-            .chain(TROUBLES.into_iter().filter_map(trouble));
-        Check::Pending(notes.collect::<Vec<_>>().join("; "))
+        }
+        "no CSV is installed yet".into()
+    }
+
+    /// Whether the resolver says that a healthy catalog lacks what the spec asks for now. OLM gives
+    /// every unsatisfiable constraint one reason, so only the message tells.
+    fn is_not_in_catalog(&self, failure: &Condition) -> bool {
+        let Object {
+            metadata,
+            spec,
+            status,
+        } = &self.subscription;
+        let tail = format!(
+            "package {} in the catalog referenced by subscription {}",
+            spec.package, metadata.name
+        );
+        let of_package = format!("no operators found in {tail}");
+        let of_channel = format!("in channel {} of {tail}", spec.channel);
+        status.condition(CATALOG_UNHEALTHY).is_none()
+            && (failure.message.contains(&of_package) || failure.message.contains(&of_channel))
     }
 }
 
-impl Operator<'_> {
-    pub(super) fn await_csv(&self, subscription: &Ref, status_before: Option<Value>) -> Result<()> {
-        let (namespace, timeout) = (self.namespace, self.choices.timeout());
-        let sources = [
-            subscription.into(),
-            CSV.all().within(namespace).labels("!olm.copiedFrom"),
-            INSTALL_PLAN.all().within(namespace),
-        ];
-        let mut watch = Watch::open(sources)?;
-        if let Some(before) = status_before {
-            let moved = watch.until("OLM to notice the change", SETTLE.min(timeout), |watch| {
-                let is_unmoved = State::of(watch, namespace)
-                    .is_some_and(|state| position(state.status) == position(&before));
-                Ok(if is_unmoved {
-                    Check::Pending("its status has not moved".into())
-                } else {
-                    Check::Done(())
-                })
-            });
-            moved.or_else(|error| {
-                if error.is("Timeout") {
-                    Ok(None)
-                } else {
-                    Err(error)
-                }
-            })?;
-        }
-        let mut approved = false;
-        let warnings = watch.until(&format!("the CSV of {subscription} to succeed"), timeout, |watch| {
-            let Some(state) = State::of(watch, namespace) else {
-                return Ok(Check::Pending("the Subscription does not exist".into()));
-            };
-            if let Some(plan) = state.unapproved_plan().filter(|plan| !approved && self.may_approve(plan)) {
-                kube::patch(plan, &json!({"metadata": {"uid": plan["metadata"]["uid"]}, "spec": {"approved": true}}))?;
-                report::info(format!("approved {}", Ref::from(plan)));
-                approved = true;
+/// Which InstallPlan a run approves. It must list that CSV alone, or it may upgrade others.
+#[derive(Default)]
+pub enum Approves {
+    #[default]
+    Nothing,
+    StartingCsv(String),
+    /// Nothing in the namespace is `Manual` any more, but OLM leaves an earlier plan waiting.
+    NextCsv,
+}
+
+/// What a run did to the Subscription, and so what it waits for.
+#[derive(Default)]
+pub struct Intent {
+    /// The Subscription's status before the run wrote it.
+    pub before: Status,
+    /// The run changed the package, channel or catalog of an installed operator.
+    pub follows_channel: bool,
+    /// The run changed the approval from `Manual` to `Automatic`.
+    pub became_automatic: bool,
+    pub approves: Approves,
+    pub csv_prefix: String,
+    pub timeout: Duration,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    /// With these warnings.
+    Done(Vec<String>),
+    Fail(String),
+    Wait(String),
+    /// Change the Subscription so that OLM resolves again, and wait.
+    Touch(String),
+    Approve {
+        plan: String,
+        uid: Option<String>,
+    },
+}
+
+/// Measures how long a value has stayed the same.
+#[derive(Default)]
+struct Stopwatch<T>(Option<(T, Duration)>);
+
+impl<T: PartialEq> Stopwatch<T> {
+    fn unchanged_for(&mut self, value: T, now: Duration) -> Duration {
+        match &self.0 {
+            Some((last, since)) if *last == value => now.saturating_sub(*since),
+            _ => {
+                self.0 = Some((value, now));
+                Duration::ZERO
             }
-            Ok(state.check(&subscription.name))
-        })?;
-        warnings.into_iter().flatten().for_each(report::warn);
-        Ok(())
+        }
+    }
+}
+
+/// Follows one Subscription until its operator runs.
+#[derive(Default)]
+pub struct Waiter {
+    intent: Intent,
+    current_csv: String,
+    /// Conditions that were true when the last plan was made. OLM often forgets to clear them.
+    left_over: Vec<Condition>,
+    approved: Vec<String>,
+    failure: Stopwatch<Option<String>>,
+    quiet: Stopwatch<(String, bool)>,
+    next_touch: Option<Duration>,
+    has_touched: bool,
+    is_settling: bool,
+}
+
+impl Waiter {
+    pub fn new(intent: Intent) -> Self {
+        Self {
+            current_csv: intent.before.current_csv.clone(),
+            intent,
+            ..Self::default()
+        }
     }
 
-    /// Any other plan may upgrade other operators.
-    fn may_approve(&self, plan: &Value) -> bool {
-        self.choices.install_plan_approval == Some(Approval::Manual)
-            && given(&self.choices.starting_csv)
-                .is_some_and(|csv| plan["spec"]["clusterServiceVersionNames"] == json!([csv]))
+    /// Whether the operator runs, and the wait is only for a further step that may never come.
+    pub fn is_settling(&self) -> bool {
+        self.is_settling
     }
+
+    /// Notes that the Subscription is gone.
+    pub fn lose_sight(&mut self) {
+        self.is_settling = false;
+    }
+
+    /// Call it after each change, and about once a second.
+    pub fn decide(&mut self, seen: &Snapshot, now: Duration) -> Decision {
+        let status = &seen.subscription.status;
+        self.note_step(status);
+        let plan = self.unapproved_plan(seen);
+        if let Some(plan) = plan.filter(|plan| self.may_approve(plan, status)) {
+            let is_upgrade = !status.installed_csv.is_empty();
+            self.intent.follows_channel |= is_upgrade && !seen.subscription.is_manual();
+            self.approved.push(plan.metadata.name.clone());
+            return Decision::Approve {
+                plan: plan.metadata.name.clone(),
+                uid: plan.metadata.uid.clone(),
+            };
+        }
+
+        let runs = seen
+            .csv(&status.installed_csv)
+            .is_some_and(Object::has_succeeded);
+        let failures = [RESOLUTION_FAILED, UNPACK_FAILED].map(|kind| status.condition(kind));
+        let mut warnings: Vec<_> = failures
+            .into_iter()
+            .flatten()
+            .map(Condition::describe)
+            .collect();
+        if let Some(plan) = plan.filter(|_| runs) {
+            let note = seen.approval_note(plan);
+            let note = format!(
+                "{} runs, and an upgrade is waiting: {note}",
+                status.installed_csv
+            );
+            if self.intent.became_automatic {
+                return Decision::Fail(note);
+            }
+            warnings.insert(0, note);
+            return Decision::Done(warnings);
+        }
+        let is_up = runs && !seen.is_upgrading();
+        if is_up && !self.intent.follows_channel {
+            return Decision::Done(warnings);
+        }
+
+        let failure = self.final_failure(seen);
+        let failed_for = self.failure.unchanged_for(failure.clone(), now);
+        if let Some(failure) = failure.clone().filter(|_| failed_for >= GRACE) {
+            return Decision::Fail(failure);
+        }
+        let has_stepped = status.installed_csv != self.intent.before.installed_csv;
+        let unpacking = status.condition(UNPACKING);
+        self.is_settling = is_up
+            && failure.is_none()
+            && (has_stepped || warnings.is_empty())
+            && unpacking.is_none_or(|condition| self.left_over.contains(condition));
+        if !self.is_settling {
+            self.quiet = Stopwatch::default();
+        } else if self.has_settled(status, now) {
+            if unpacking.is_some() {
+                warnings.push(format!(
+                    "{UNPACKING} is still true, so an upgrade may follow"
+                ));
+            }
+            return Decision::Done(warnings);
+        }
+
+        let why = self.describe(seen, plan);
+        let is_in_doubt = unpacking.is_some() && self.is_settling;
+        // A final failure gets one more try. Each try may hide it for a while, and restart its
+        // grace.
+        let may_retry = failure.is_none() || !self.has_touched;
+        let is_stalled = may_retry && seen.is_idle() && (is_in_doubt || !warnings.is_empty());
+        if self.is_time_to_touch(is_stalled, now) {
+            return Decision::Touch(why);
+        }
+        Decision::Wait(why)
+    }
+
+    fn note_step(&mut self, status: &Status) {
+        if status.current_csv != self.current_csv {
+            self.current_csv = status.current_csv.clone();
+            self.left_over = status.true_conditions().cloned().collect();
+        }
+        self.left_over.retain(|old| status.conditions.contains(old));
+    }
+
+    fn unapproved_plan<'a>(&self, seen: &'a Snapshot) -> Option<&'a Object> {
+        let name = &seen.subscription.status.install_plan_ref.name;
+        let plan = seen.plans.iter().find(|plan| plan.metadata.name == *name)?;
+        let is_approved = plan.spec.approved || self.approved.contains(name);
+        (plan.status.phase == "RequiresApproval" && !is_approved).then_some(plan)
+    }
+
+    fn may_approve(&self, plan: &Object, status: &Status) -> bool {
+        let csv = match &self.intent.approves {
+            Approves::Nothing => return false,
+            Approves::StartingCsv(csv) => csv,
+            Approves::NextCsv => &status.current_csv,
+        };
+        plan.spec.cluster_service_version_names == [csv.as_str()]
+    }
+
+    fn copy_note(&self, seen: &Snapshot) -> Option<String> {
+        let subscription = &seen.subscription;
+        let prefixes = [subscription.spec.package.as_str(), &self.intent.csv_prefix];
+        let note = installed_elsewhere(&seen.csvs, prefixes)?;
+        seen.newest_csv().is_none().then(|| {
+            format!(
+                "{note}, and remove the second Subscription: kubectl -n {} delete subscription {}",
+                seen.namespace, subscription.metadata.name
+            )
+        })
+    }
+
+    /// A failure that waiting does not mend.
+    fn final_failure(&self, seen: &Snapshot) -> Option<String> {
+        if let Some(note) = self.copy_note(seen) {
+            return Some(note);
+        }
+        let newest = seen.newest_csv();
+        if let Some(csv) = newest.filter(|csv| csv.status.reason == "UnsupportedOperatorGroup") {
+            let remedy = "give the OperatorGroup targets that the operator supports";
+            return Some(format!("{}\n{remedy}", csv.describe_csv()));
+        }
+        let status = &seen.subscription.status;
+        // OLM clears an earlier failure only once the next bundle is unpacked.
+        let is_unpacking = status.condition(UNPACKING).is_some();
+        let is_outdated = |failure: &Condition| {
+            self.left_over.contains(failure)
+                || is_unpacking && self.intent.before.conditions.contains(failure)
+        };
+        let current = |kind| {
+            status
+                .condition(kind)
+                .filter(|it| seen.is_idle() && !is_outdated(it))
+        };
+        if let Some(failure) = current(UNPACK_FAILED) {
+            return Some(failure.describe());
+        }
+        let failure = current(RESOLUTION_FAILED).filter(|it| seen.is_not_in_catalog(it))?;
+        let remedy = "check the inputs package, channel, startingCSV and catalogSource";
+        Some(format!("{}\n{remedy}", failure.describe()))
+    }
+
+    fn has_settled(&mut self, status: &Status, now: Duration) -> bool {
+        let is_in_doubt = status.condition(UNPACKING).is_some();
+        let needed = if is_in_doubt { SETTLE_IN_DOUBT } else { SETTLE };
+        let position = (status.installed_csv.clone(), is_in_doubt);
+        self.quiet.unchanged_for(position, now) >= needed.min(self.intent.timeout)
+    }
+
+    /// OLM does not resolve again when the cause of a failure goes away, such as a broken neighbour
+    /// or a replaced CSV. It does at once after any change to a Subscription.
+    fn is_time_to_touch(&mut self, is_stalled: bool, now: Duration) -> bool {
+        if !is_stalled {
+            self.next_touch = None;
+            return false;
+        }
+        let is_due = now >= *self.next_touch.get_or_insert(now + FIRST_TOUCH);
+        if is_due {
+            self.next_touch = Some(now + TOUCH_PERIOD);
+            self.has_touched = true;
+        }
+        is_due
+    }
+
+    fn describe(&self, seen: &Snapshot, plan: Option<&Object>) -> String {
+        let mut notes = vec![self.copy_note(seen).unwrap_or_else(|| seen.headline())];
+        if self.is_settling {
+            notes.push("OLM may still find an upgrade".into());
+        }
+        notes.extend(plan.map(|plan| seen.approval_note(plan)));
+        notes.extend(
+            seen.subscription
+                .status
+                .true_conditions()
+                .map(Condition::describe),
+        );
+        notes.join("; ")
+    }
+}
+
+/// The Subscription's CSVs, and those that `spec.replaces` links to them but no other Subscription
+/// names. Each comes before the one through which it was found, so that deleting them in this order
+/// can be interrupted.
+pub fn csvs_to_remove(ours: &Object, others: &[Object], csvs: &[Object]) -> Vec<String> {
+    let names = |subscription: &Object| {
+        let status = &subscription.status;
+        [status.current_csv.clone(), status.installed_csv.clone()]
+    };
+    let theirs: Vec<String> = others.iter().flat_map(names).collect();
+    let mut found = Vec::from(names(ours));
+    found.retain(|name| !name.is_empty());
+    found.dedup();
+    let originals = || csvs.iter().filter(|csv| !csv.is_copy());
+    let is_linked = |csv: &Object, found: &[String]| {
+        let replaces_it = |newer: &Object| newer.spec.replaces == csv.metadata.name;
+        found.contains(&csv.spec.replaces)
+            || originals().any(|newer| replaces_it(newer) && found.contains(&newer.metadata.name))
+    };
+    while let Some(next) = originals().find(|csv| {
+        let name = &csv.metadata.name;
+        !found.contains(name) && !theirs.contains(name) && is_linked(csv, &found)
+    }) {
+        found.push(next.metadata.name.clone());
+    }
+    found.reverse();
+    found
 }

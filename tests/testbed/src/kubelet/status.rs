@@ -162,10 +162,21 @@ impl Observed<'_> {
     fn status(&self, pod: &Pod) -> Value {
         let name = &self.container.name;
         let image = image(self.container);
-        let waiting = |reason: &str, message: Option<String>| json!({"waiting": {"reason": reason, "message": message}});
+        let waiting = |reason: &str, message: Option<String>| {
+            json!({
+                "waiting": {"reason": reason, "message": message},
+            })
+        };
         let exited = |code: i32| {
             let reason = if code == 0 { "Completed" } else { "Error" };
-            json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": now(), "finishedAt": now()}})
+            json!({
+                "terminated": {
+                    "exitCode": code,
+                    "reason": reason,
+                    "startedAt": now(),
+                    "finishedAt": now(),
+                },
+            })
         };
         let state = match self.state {
             State::Creating => waiting("ContainerCreating", None),
@@ -310,7 +321,13 @@ fn phase(init: &[Observed], main: &[Observed], stage: Stage) -> &'static str {
 fn condition(kind: &str, problem: Option<(&str, String)>) -> Value {
     let status = if problem.is_none() { "True" } else { "False" };
     let (reason, message) = problem.unzip();
-    json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now()})
+    json!({
+        "type": kind,
+        "status": status,
+        "reason": reason,
+        "message": message,
+        "lastTransitionTime": now(),
+    })
 }
 
 fn names(all: &[Observed], chosen: impl Fn(&Observed) -> bool) -> Option<String> {

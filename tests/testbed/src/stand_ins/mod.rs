@@ -1,8 +1,10 @@
-//! Stand-ins for OLM and for the Sail and HyperConverged operators. They write the statuses that the real ones write,
-//! in the same order, and run nothing.
+//! Stand-ins for OLM and for the Sail and HyperConverged operators. They write the statuses that
+//! the real ones write, in the same order, and run nothing.
+
+pub mod catalog;
+mod olm;
 
 use std::{
-    collections::HashSet,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -17,6 +19,12 @@ use crate::{Api, crds, path_of};
 
 const OLM: &str = "operators.coreos.com/v1alpha1";
 const TIME: &str = "2026-01-01T00:00:00Z";
+/// The operators' custom resources, and the condition that says that one works.
+const OPERATED: [(&str, &str); 3] = [
+    ("/apis/sailoperator.io/v1/istiocnis", "Ready"),
+    ("/apis/sailoperator.io/v1/istios", "Ready"),
+    ("/apis/hco.kubevirt.io/v1beta1/hyperconvergeds", "Available"),
+];
 
 /// Stops when it is dropped.
 pub struct StandIns {
@@ -35,10 +43,12 @@ impl Drop for StandIns {
 pub fn prepare_openshift(api: &Api) {
     crds::install(api, crds::OLM);
     api.namespace("openshift-operators");
-    let metadata = json!({"name": "global-operators", "namespace": "openshift-operators"});
-    api.apply(
-        &json!({"apiVersion": "operators.coreos.com/v1", "kind": "OperatorGroup", "metadata": metadata, "spec": {}}),
-    );
+    api.apply(&json!({
+        "apiVersion": "operators.coreos.com/v1",
+        "kind": "OperatorGroup",
+        "metadata": {"name": "global-operators", "namespace": "openshift-operators"},
+        "spec": {},
+    }));
 }
 
 /// Adds the fields that OLM's CRDs require and that say nothing.
@@ -58,27 +68,42 @@ pub fn complete(mut object: Value) -> Value {
 
 /// Each stand-in takes one step every `pace`. Without `olm`, a test plays that part itself.
 pub fn start(api: &Api, pace: Duration, olm: bool) -> StandIns {
+    spawn(
+        Cluster {
+            api: api.clone(),
+            scope: None,
+        },
+        pace,
+        olm,
+    )
+}
+
+/// The stand-ins for one namespace and those named `NAMESPACE-*`, so that tests can share a server.
+pub fn start_within(api: &Api, pace: Duration, namespace: &str) -> StandIns {
+    spawn(
+        Cluster {
+            api: api.clone(),
+            scope: Some(namespace.into()),
+        },
+        pace,
+        true,
+    )
+}
+
+fn spawn(cluster: Cluster, pace: Duration, olm: bool) -> StandIns {
     let stop = Arc::new(AtomicBool::new(false));
-    let mut world = World {
-        api: api.clone(),
-        installed: HashSet::new(),
-    };
     let stopped = stop.clone();
+    let mut olm = olm.then(|| olm::Olm::new(cluster.clone()));
     let thread = std::thread::spawn(move || {
         while !stopped.load(Ordering::Relaxed) {
             std::thread::sleep(pace);
-            for subscription in world.all(OLM, "subscriptions").iter().filter(|_| olm) {
-                world.olm(subscription);
+            if let Some(olm) = &mut olm {
+                olm.step();
             }
-            for (api_version, plural, condition) in [
-                ("sailoperator.io/v1", "istiocnis", "Ready"),
-                ("sailoperator.io/v1", "istios", "Ready"),
-                ("hco.kubevirt.io/v1beta1", "hyperconvergeds", "Available"),
-            ] {
-                world
-                    .all(api_version, plural)
-                    .iter()
-                    .for_each(|resource| world.operate(resource, condition));
+            for (collection, condition) in OPERATED {
+                for resource in cluster.list(collection) {
+                    operate(&cluster, &resource, condition);
+                }
             }
         }
     });
@@ -88,145 +113,79 @@ pub fn start(api: &Api, pace: Duration, olm: bool) -> StandIns {
     }
 }
 
-struct World {
+/// A client that ignores failures, as a stand-in's next step will see what is missing.
+#[derive(Clone)]
+struct Cluster {
     api: Api,
-    installed: HashSet<&'static str>,
+    scope: Option<String>,
 }
 
-/// A stand-in ignores failures, as its next step will see what is missing.
-impl World {
+impl Cluster {
     fn read(&self, path: &str) -> Value {
-        Some(
-            self.api
-                .request("GET", path, "application/json", &Value::Null),
-        )
-        .filter(|(code, _)| *code == 200)
-        .unwrap_or_default()
-        .1
-    }
-
-    fn all(&self, api_version: &str, plural: &str) -> Vec<Value> {
-        self.read(&format!("/apis/{api_version}/{plural}"))["items"]
-            .as_array()
-            .cloned()
-            .unwrap_or_default()
-    }
-
-    fn set_status(&self, object: &Value, status: Value) {
-        let status = if object["apiVersion"] == OLM {
-            complete(json!({"kind": object["kind"], "status": status}))["status"].take()
-        } else {
-            status
-        };
-        let patch = json!({"metadata": {"resourceVersion": object["metadata"]["resourceVersion"]}, "status": status});
-        self.api.request(
-            "PATCH",
-            &format!("{}/status", path_of(object)),
-            "application/merge-patch+json",
-            &patch,
-        );
-    }
-
-    fn operate(&self, resource: &Value, kind: &str) {
-        let generation = &resource["metadata"]["generation"];
-        let status = &resource["status"];
-        let (value, reason) = match (
-            status["observedGeneration"] == *generation,
-            status["conditions"][0]["status"] == "True",
-        ) {
-            (true, true) => return,
-            (true, false) => ("True", "Healthy"),
-            (false, _) => ("False", "Starting"),
-        };
-        let condition = json!({"type": kind, "status": value, "reason": reason, "message": "set by a stand-in", "lastTransitionTime": TIME});
-        self.set_status(
-            resource,
-            json!({"observedGeneration": generation, "conditions": [condition]}),
-        );
-    }
-
-    fn olm(&mut self, subscription: &Value) {
-        let namespace = &subscription["metadata"]["namespace"];
-        let spec = &subscription["spec"];
-        let status = &subscription["status"];
-        if self
-            .all(
-                "operators.coreos.com/v1",
-                &format!("namespaces/{}/operatorgroups", namespace.as_str().unwrap()),
-            )
-            .len()
-            != 1
+        match self
+            .api
+            .request("GET", path, "application/json", &Value::Null)
         {
-            return;
-        }
-        let (prefix, group) = match spec["name"].as_str().unwrap() {
-            "servicemeshoperator3" => ("servicemeshoperator3", crds::SAIL),
-            "kubevirt-hyperconverged" => {
-                ("kubevirt-hyperconverged-operator", crds::HYPER_CONVERGED)
-            }
-            package => {
-                let message =
-                    format!("constraints not satisfiable: no operators found in package {package}");
-                let condition = json!({"type": "ResolutionFailed", "status": "True", "reason": "ConstraintsNotSatisfiable", "message": message});
-                return self.set_status(subscription, json!({"conditions": [condition]}));
-            }
-        };
-        let name = spec["startingCSV"].as_str().map_or(
-            format!(
-                "{prefix}.v{}.0.0",
-                if spec["channel"] == "stable" { 1 } else { 2 }
-            ),
-            String::from,
-        );
-        let object = |kind: &str, name: &str, spec: Value| {
-            complete(
-                json!({"apiVersion": OLM, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": spec}),
-            )
-        };
-        let create = |object: &Value| {
-            self.api.request(
-                "POST",
-                path_of(object).rsplit_once('/').unwrap().0,
-                "application/json",
-                object,
-            )
-        };
-        let approval = spec["installPlanApproval"].as_str().unwrap_or("Automatic");
-        let plan_spec = json!({"approval": approval, "approved": approval == "Automatic", "clusterServiceVersionNames": [name]});
-        let new_plan = object("InstallPlan", &format!("install-{name}"), plan_spec);
-        let new_csv = object("ClusterServiceVersion", &name, json!({}));
-        let plan = self.read(&path_of(&new_plan));
-        let csv = self.read(&path_of(&new_csv));
-        let phase = |phase: &str, reason: &str| {
-            self.set_status(
-                &csv,
-                json!({"phase": phase, "reason": reason, "message": "set by a stand-in"}),
-            )
-        };
-        match csv["status"]["phase"].as_str() {
-            _ if plan.is_null() => drop(create(&new_plan)),
-            _ if status["currentCSV"] != name => self.set_status(
-                subscription,
-                json!({"state": "UpgradePending", "currentCSV": name, "installPlanRef": new_plan["metadata"]}),
-            ),
-            _ if plan["spec"]["approved"] != true => self.set_status(&plan, json!({"phase": "RequiresApproval"})),
-            // OLM does not bring a deleted CSV back.
-            _ if csv.is_null() && status["installedCSV"] == name => {}
-            _ if csv.is_null() => drop(create(&new_csv)),
-            None => phase("Pending", "RequirementsUnknown"),
-            _ if status["installedCSV"] != name => {
-                self.set_status(subscription, json!({"state": "AtLatestKnown", "installedCSV": name}))
-            }
-            Some("Pending") => phase("Installing", "InstallSucceeded"),
-            Some("Installing") => {
-                if !self.installed.contains(group) {
-                    crds::install(&self.api, group);
-                }
-                self.set_status(&plan, json!({"phase": "Complete"}));
-                phase("Succeeded", "InstallSucceeded");
-                self.installed.insert(group);
-            }
-            Some(_) => {}
+            (200, object) => object,
+            _ => Value::Null,
         }
     }
+
+    fn list(&self, collection: &str) -> Vec<Value> {
+        let items = self.read(collection)["items"].take();
+        let mut items: Vec<Value> = serde_json::from_value(items).unwrap_or_default();
+        if let Some(scope) = &self.scope {
+            items.retain(|item| {
+                let namespace = item["metadata"]["namespace"].as_str().unwrap_or_default();
+                namespace == scope || namespace.starts_with(&format!("{scope}-"))
+            });
+        }
+        items
+    }
+
+    fn create(&self, object: &Value) {
+        let path = path_of(object);
+        let (collection, _) = path.rsplit_once('/').unwrap();
+        self.api
+            .request("POST", collection, "application/json", object);
+    }
+
+    fn delete(&self, object: &Value) {
+        self.api
+            .request("DELETE", &path_of(object), "application/json", &Value::Null);
+    }
+
+    /// Gives whether it worked, which it does not if the object has changed since it was read.
+    fn set_status(&self, object: &Value, mut status: Value) -> bool {
+        if object["apiVersion"] == OLM {
+            status = complete(json!({"kind": object["kind"], "status": status}))["status"].take();
+        }
+        let version = &object["metadata"]["resourceVersion"];
+        let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
+        let path = format!("{}/status", path_of(object));
+        let (code, _) = self
+            .api
+            .request("PATCH", &path, "application/merge-patch+json", &patch);
+        code == 200
+    }
+}
+
+fn operate(cluster: &Cluster, resource: &Value, kind: &str) {
+    let generation = &resource["metadata"]["generation"];
+    let status = &resource["status"];
+    let is_observed = status["observedGeneration"] == *generation;
+    if is_observed && status["conditions"][0]["status"] == "True" {
+        return;
+    }
+    let condition = json!({
+        "type": kind,
+        "status": if is_observed { "True" } else { "False" },
+        "reason": if is_observed { "Healthy" } else { "Starting" },
+        "message": "set by a stand-in",
+        "lastTransitionTime": TIME,
+    });
+    cluster.set_status(
+        resource,
+        json!({"observedGeneration": generation, "conditions": [condition]}),
+    );
 }

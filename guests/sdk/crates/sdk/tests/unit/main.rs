@@ -1,0 +1,6 @@
+//! The Rust SDK's pure parts, with no cluster and no wasm.
+
+mod durations;
+mod manifests;
+mod objects;
+mod olm;

@@ -11,7 +11,7 @@ const BUNDLED: [&str; 5] = [
 ];
 
 #[test]
-fn the_committed_plugins_are_current_and_small() {
+fn the_committed_plugins_are_current() {
     for name in BUNDLED {
         let hash = offline()
             .program("sh")
@@ -23,16 +23,21 @@ fn the_committed_plugins_are_current_and_small() {
             hash.len() == 64 && bytes.ends_with(hash.as_bytes()),
             "{name}.wasm is older than its sources; run `make guests`"
         );
-        assert!(
-            bytes.len() < 500_000,
-            "{name}.wasm has {} bytes",
-            bytes.len()
-        );
     }
 }
 
 #[test]
-fn a_bad_plugin_or_input_gets_one_error_and_sends_nothing() {
+fn the_committed_plugins_are_small() {
+    for name in BUNDLED {
+        let size = std::fs::metadata(format!("{ROOT}/guests/{name}.wasm"))
+            .unwrap()
+            .len();
+        assert!(size < 500_000, "{name}.wasm has {size} bytes");
+    }
+}
+
+#[test]
+fn a_bad_plugin_or_input_gets_one_error_before_any_request() {
     let proxy = Proxy::start(&SHARED, |_| Fault::None);
     let host = offline().env("KUBECONFIG", &proxy.kubeconfig);
     let importing = |name: &str| {
@@ -85,9 +90,14 @@ fn a_bad_plugin_or_input_gets_one_error_and_sends_nothing() {
 }
 
 #[test]
-fn a_missing_or_broken_cluster_is_named_without_its_credentials() {
+fn a_missing_kubeconfig_is_bad_usage() {
     let host = offline();
     host.run("run servicemesh").expect(2, &["no kubeconfig"]);
+}
+
+#[test]
+fn a_server_that_refuses_connections_is_named() {
+    let host = offline();
     let working = std::fs::read_to_string(&SHARED.kubeconfig).unwrap();
     let mut config: Value = serde_json::from_str(&working).unwrap();
     config["clusters"][0]["cluster"]["server"] =
@@ -95,6 +105,11 @@ fn a_missing_or_broken_cluster_is_named_without_its_credentials() {
     host.files.write("closed", config.to_string());
     host.run("run servicemesh --kubeconfig closed")
         .expect(1, &["cannot reach the API server at 127.0.0.1", "refused"]);
+}
+
+#[test]
+fn a_malformed_kubeconfig_is_not_quoted() {
+    let host = offline();
     host.files.write(
         "broken",
         format!("users: [{{name: a, user: {{token: {CANARY}}}\n"),
@@ -105,6 +120,11 @@ fn a_missing_or_broken_cluster_is_named_without_its_credentials() {
             .expect(2, &["malformed"])
             .stderr,
     );
+}
+
+#[test]
+fn a_wrong_token_gets_the_advice_to_log_in() {
+    let host = offline();
     host.run(&format!(
         "run servicemesh --kubeconfig {}",
         SHARED.kubeconfig_with("wrong")
@@ -113,11 +133,23 @@ fn a_missing_or_broken_cluster_is_named_without_its_credentials() {
 }
 
 #[test]
-fn kubeconfig_lists_contexts_and_exec_credentials_work_as_in_kubectl() {
+fn a_context_draws_on_every_file_of_a_kubeconfig_list() {
     let bench = bench();
-    let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "user-token"}});
-    let exec = json!({"apiVersion": credential["apiVersion"], "command": "echo", "args": [credential.to_string()], "interactiveMode": "Never"});
-    let context = json!({"name": "mine", "context": {"cluster": "test", "user": "exec", "namespace": bench.ns}});
+    let credential = json!({
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": {"token": "user-token"},
+    });
+    let exec = json!({
+        "apiVersion": credential["apiVersion"],
+        "command": "echo",
+        "args": [credential.to_string()],
+        "interactiveMode": "Never",
+    });
+    let context = json!({
+        "name": "mine",
+        "context": {"cluster": "test", "user": "exec", "namespace": bench.ns},
+    });
     let extra = bench.files.write(
         "extra",
         json!({"users": [{"name": "exec", "user": {"exec": exec}}], "contexts": [context]})
@@ -129,12 +161,19 @@ fn kubeconfig_lists_contexts_and_exec_credentials_work_as_in_kubectl() {
     );
     let calls = script(
         &host,
-        json!([["kube.apply", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}]]),
+        json!([
+            ["kube.apply", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}],
+        ]),
         true,
     );
     host.run(&format!("run probe.wasm --trust --context mine -f {calls}"))
         .ok();
     assert_eq!(bench.config_maps(), ["a", "kubehost.release.probe"]);
+}
+
+#[test]
+fn impersonation_takes_a_user_with_groups() {
+    let host = host_on(&SHARED);
     host.run("list --as someone --as-group system:masters").ok();
     host.run("list --as someone")
         .expect(3, &["cannot list resource \"configmaps\""]);
@@ -156,23 +195,31 @@ fn a_missing_namespace_is_refused_unless_it_may_be_created() {
 }
 
 #[test]
-fn a_pipe_gets_plain_lines_and_api_warnings() {
+fn a_pipe_gets_plain_lines() {
     let bench = bench();
-    let endpoints = json!({"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "old"}});
     let calls = json!([
         ["report.begin-step", "Work"],
-        ["kube.apply", endpoints],
+        bench.applies(&["a"])[0],
         ["print", "hello"]
     ]);
     let texts = [
         "start: Work\n",
-        "warning: the API server says: v1 Endpoints is deprecated",
         "  | hello\n",
         "done: Work",
-        "debug: plugin: apply Endpoints",
+        "debug: plugin: apply ConfigMap",
     ];
     let finished = bench.probe(calls, "-v -o yaml").expect(0, &texts);
     assert!(!finished.stderr.contains('\x1b') && finished.stdout.starts_with("- ok:"));
+}
+
+#[test]
+fn a_warning_of_the_api_server_is_shown() {
+    let bench = bench();
+    let endpoints = bench.object("v1", "Endpoints", "old", json!({}));
+    bench.probe(json!([["kube.apply", endpoints]]), "").expect(
+        0,
+        &["warning: the API server says: v1 Endpoints is deprecated"],
+    );
 }
 
 /// Runs the host on a pseudo-terminal, and types `keys`.
@@ -193,7 +240,10 @@ fn a_terminal_gets_a_spinner_with_what_the_wait_last_saw() {
     let bench = bench();
     let calls = script(
         &bench,
-        json!([["report.begin-step", "Work"], ["wait.exists", ["v1", "ConfigMap", null, "x"], {"timeout": "1500ms"}]]),
+        json!([
+            ["report.begin-step", "Work"],
+            ["wait.exists", ["v1", "ConfigMap", null, "x"], {"timeout": "1500ms"}],
+        ]),
         false,
     );
     let run = format!("run probe.wasm --trust -f {calls}");
@@ -211,7 +261,7 @@ fn a_terminal_gets_a_spinner_with_what_the_wait_last_saw() {
 }
 
 #[test]
-fn a_signal_stops_a_wait_or_a_loop_and_says_how_to_continue() {
+fn a_signal_ends_a_wait_or_a_loop_tidily() {
     let bench = bench();
     for (signal, code, last) in [
         (
@@ -261,7 +311,7 @@ fn bad_input_that_a_plugin_finds_is_exit_2_only_before_a_write() {
 }
 
 #[test]
-fn help_lists_a_plugins_inputs_and_the_binary_works_as_a_kubectl_plugin() {
+fn help_lists_a_plugins_inputs() {
     let host = offline();
     host.run("run virtualization --help").expect(
         0,
@@ -271,10 +321,25 @@ fn help_lists_a_plugins_inputs_and_the_binary_works_as_a_kubectl_plugin() {
             "[\"Automatic\",\"Manual\"]",
         ],
     );
+}
+
+#[test]
+fn help_lists_the_flags() {
+    let host = offline();
     host.run("run --help")
         .expect(0, &["--set-file", "--kubeconfig"]);
+}
+
+#[test]
+fn completions_know_the_flags() {
+    let host = offline();
     host.run("completions bash")
         .expect(0, &["--force-conflicts"]);
+}
+
+#[test]
+fn the_binary_works_as_a_kubectl_plugin() {
+    let host = offline();
     std::os::unix::fs::symlink(HOST, host.files.path("kubectl-host")).unwrap();
     let path = format!("{}:{}", host.files.path(""), std::env::var("PATH").unwrap());
     host.env("PATH", &path)

@@ -18,7 +18,7 @@ fn with_empty_cache() -> Shell {
 }
 
 #[test]
-fn limits_hold_on_both_compilers_code_and_a_busy_task_is_optimised() {
+fn limits_hold_before_and_after_a_busy_task_is_optimised() {
     for (call, limit) in [
         ("spin", "compute"),
         ("spin-on-calls", "compute"),
@@ -51,50 +51,61 @@ fn a_task_that_the_baseline_compiler_refuses_still_runs() {
         .expect(4, &[OPTIMISED, "compute limit"]);
 }
 
+fn offline_run() -> String {
+    let config = example("inputs/install-config.yaml");
+    format!("run powervs-machines -f {config} --set clusterID=demo")
+}
+
+#[track_caller]
+fn only_compiled_file(host: &Shell) -> std::path::PathBuf {
+    let entries = std::fs::read_dir(host.files.path("cache/compiled")).unwrap();
+    let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    assert_eq!(files.len(), 1, "{files:?}");
+    files.remove(0)
+}
+
 #[test]
-fn a_damaged_contended_or_impossible_cache_costs_only_a_recompile() {
+fn runs_that_compile_at_once_leave_one_file() {
     let host = with_empty_cache();
-    let run = format!(
-        "run powervs-machines -f {} --set clusterID=demo",
-        example("inputs/install-config.yaml")
-    );
-    let together: Vec<_> = (0..3).map(|_| host.start(&run)).collect();
-    let outputs: Vec<_> = together
-        .into_iter()
-        .map(|running| running.finish().ok().stdout)
-        .collect();
-    let files: Vec<_> = std::fs::read_dir(host.files.path("cache/compiled"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    let [file] = &files[..] else {
-        panic!("{files:?}")
-    };
-    let intact = std::fs::read(file).unwrap();
+    for running in [(); 3].map(|()| host.start(&offline_run())) {
+        running.finish().ok();
+    }
+    only_compiled_file(&host);
+}
+
+#[test]
+fn damaged_code_is_compiled_again() {
+    let host = with_empty_cache();
+    let output = host.run(&offline_run()).ok().stdout;
+    let file = only_compiled_file(&host);
+    let intact = std::fs::read(&file).unwrap();
     let mut flipped = intact.clone();
     flipped[intact.len() / 3..intact.len() / 2].fill(0xcc);
     for damaged in [&flipped[..], &intact[..10]] {
-        std::fs::write(file, damaged).unwrap();
-        assert_eq!(host.run(&run).ok().stdout, outputs[0]);
-        assert!(std::fs::read(file).unwrap() == intact);
+        std::fs::write(&file, damaged).unwrap();
+        assert_eq!(host.run(&offline_run()).ok().stdout, output);
+        assert!(std::fs::read(&file).unwrap() == intact);
     }
-    std::fs::set_permissions(file, PermissionsExt::from_mode(0o666)).unwrap();
-    host.run(&run).ok();
-    assert_eq!(
-        file.metadata().unwrap().permissions().mode() & 0o077,
-        0,
-        "a file that others could write is replaced"
-    );
+}
+
+#[test]
+fn code_that_others_could_write_is_replaced() {
+    let host = with_empty_cache();
+    host.run(&offline_run()).ok();
+    let file = only_compiled_file(&host);
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o666)).unwrap();
+    host.run(&offline_run()).ok();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o077, 0);
+}
+
+#[test]
+fn a_run_needs_no_cache_folder() {
+    let host = offline().env("KUBEHOST_CACHE_DIR", "");
     // Below a file, not even root can write.
     for home in [host.files.write("file", ""), String::new()] {
-        assert_eq!(
-            host.env("KUBEHOST_CACHE_DIR", "")
-                .env("HOME", &home)
-                .run(&run)
-                .ok()
-                .stdout,
-            outputs[0]
-        );
+        host.env("HOME", &home)
+            .run(&offline_run())
+            .expect(0, &["demo-master-2"]);
     }
 }
 

@@ -46,7 +46,11 @@ fn command(bench: &Bench, stage: usize) -> String {
             ["kube.apply", bench.widget("old", json!({}))]
         ]),
         1 => {
-            json!([bench.applies(&["new"])[0], ["secret.from-bytes", "x"], ["secret.apply", {"metadata": {"name": "new"}}, {"key": 0}]])
+            json!([
+                bench.applies(&["new"])[0],
+                ["secret.from-bytes", "x"],
+                ["secret.apply", {"metadata": {"name": "new"}}, {"key": 0}],
+            ])
         }
         _ => return format!("uninstall probe --yes --lease-seconds 1 -n {}", bench.ns),
     };
@@ -62,14 +66,17 @@ fn prepared(stage: usize) -> Bench {
     bench
         .api
         .apply(&bench.config_map("foreign", json!({"theirs": "1"})));
-    (0..stage).for_each(|earlier| drop(bench.run(&command(&bench, earlier)).ok()));
+    for earlier in 0..stage {
+        bench.run(&command(&bench, earlier)).ok();
+    }
     bench
 }
 
-/// Runs a command, and kills it at its request number `point / 2`: before it is handled if `point` is even.
-/// Gives whether it got that far.
+/// Runs a command, and kills it at its request number `point / 2`: before it is handled if `point`
+/// is even. Gives whether it got that far.
 fn killed_at(plane: &ControlPlane, shell: &Shell, command: &str, point: usize) -> bool {
-    let (kill, mut seen) = (Arc::new(OnceLock::<Box<dyn Fn() + Send + Sync>>::new()), 0);
+    let kill = Arc::new(OnceLock::<Box<dyn Fn() + Send + Sync>>::new());
+    let mut seen = 0;
     let shared = kill.clone();
     let proxy = Proxy::start(plane, move |_| {
         let kill = shared.clone();
@@ -135,13 +142,12 @@ fn an_uninstall_survives_every_crash() {
 #[test]
 fn an_uninstall_step_killed_at_any_deletion_leaves_no_csv_behind() {
     let (_stand_ins, plane) = openshift(true);
-    let (host, uninstall) = (
-        host_on(&plane),
-        "uninstall virtualization --yes --lease-seconds 1",
-    );
+    let host = host_on(&plane);
+    let uninstall = "uninstall virtualization --yes --lease-seconds 1";
     for deletion in 1..=5 {
         host.run("run virtualization").ok();
-        let (mut seen, (reached, has_reached)) = (0, std::sync::mpsc::channel());
+        let mut seen = 0;
+        let (reached, has_reached) = std::sync::mpsc::channel();
         let proxy = Proxy::start(&plane, move |line| {
             seen += usize::from(line.starts_with("DELETE"));
             let reached = reached.clone();

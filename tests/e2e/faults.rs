@@ -13,9 +13,9 @@ use crate::{fulfillment, support::*};
 fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
     for seed in [1, 2] {
         let (_stand_ins, plane) = openshift(true);
-        crds::OTHERS
-            .iter()
-            .for_each(|group| crds::install(&plane.api, group));
+        for group in crds::OTHERS {
+            crds::install(&plane.api, group);
+        }
         let mut random = StdRng::seed_from_u64(seed);
         let proxy = Proxy::start(&plane, move |line| match random.random_range(0..24) {
             0 => Fault::Refuse(429),
@@ -27,14 +27,13 @@ fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
             6..12 if line.contains("watch=true") => Fault::Cut(Duration::from_millis(100)),
             _ => Fault::None,
         });
-        let (bench, api) = (bench_on(&plane).through(&proxy), &plane.api);
+        let bench = bench_on(&plane).through(&proxy);
+        let api = &plane.api;
         fulfillment::write_record(&bench, json!({}));
-        (0..4).for_each(|index| {
-            drop(api.apply(&node(
-                &format!("n{index}"),
-                json!({"status": {"addresses": [{"type": "InternalIP", "address": "10.0.0.1"}]}}),
-            )))
-        });
+        let status = json!({"addresses": [{"type": "InternalIP", "address": "10.0.0.1"}]});
+        for index in 0..4 {
+            api.apply(&node(&format!("n{index}"), json!({"status": status})));
+        }
         let powervs = format!(
             "powervs-machines -f {} --set clusterID=demo --set apply=true",
             example("inputs/install-config.yaml")
@@ -48,8 +47,9 @@ fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
         ];
         let runs =
             runs.map(|run| bench.start(&format!("run {run} -n {} --request-timeout 2s", bench.ns)));
-        runs.into_iter()
-            .for_each(|running| drop(running.finish().ok()));
+        for running in runs {
+            running.finish().ok();
+        }
 
         let healthy = Bench {
             host: bench.env("KUBECONFIG", &plane.kubeconfig),
@@ -88,15 +88,13 @@ fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
 #[test]
 fn a_create_is_repeated_only_when_it_cannot_have_happened() {
     let bench = bench();
-    let (times, mut faults) = (
-        Arc::new(Mutex::new(Vec::new())),
-        vec![
-            Fault::Stall,
-            Fault::Refuse(503),
-            Fault::LoseReply,
-            Fault::Refuse(429),
-        ],
-    );
+    let times = Arc::new(Mutex::new(Vec::new()));
+    let mut faults = vec![
+        Fault::Stall,
+        Fault::Refuse(503),
+        Fault::LoseReply,
+        Fault::Refuse(429),
+    ];
     let noted = times.clone();
     let proxy = Proxy::start(&SHARED, move |line| {
         if !line.starts_with("POST") {
@@ -105,7 +103,10 @@ fn a_create_is_repeated_only_when_it_cannot_have_happened() {
         noted.lock().unwrap().push(Instant::now());
         faults.pop().unwrap_or(Fault::None)
     });
-    let create = json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "a-"}}]);
+    let create = json!([
+        "kube.create",
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "a-"}},
+    ]);
     let results = bench
         .through(&proxy)
         .results(json!([create, create, create]), "--request-timeout 3s");

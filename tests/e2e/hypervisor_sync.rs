@@ -11,24 +11,42 @@ fn plane() -> ControlPlane {
 }
 
 fn terminating(reason: &str) -> Value {
-    json!({"status": {"conditions": [{"type": "Terminating", "status": "True", "reason": reason, "message": "Node is terminating"}]}})
+    json!({
+        "status": {
+            "conditions": [
+                {
+                    "type": "Terminating",
+                    "status": "True",
+                    "reason": reason,
+                    "message": "Node is terminating",
+                },
+            ],
+        },
+    })
 }
 
 #[test]
-fn once_converges_in_one_run_and_then_writes_nothing() {
+fn once_converges_in_one_run() {
     let plane = plane();
-    let (bench, api) = (bench_on(&plane), &plane.api);
-    let addresses = json!([{"type": "InternalIP", "address": "10.0.0.1"}, {"type": "InternalIP", "address": "fd00::1"}]);
-    let metadata = json!({"labels": {"topology.kubernetes.io/zone": "a"}, "annotations": {"nova.openstack.cloud.sap/custom-traits": "x, y"}});
+    let bench = bench_on(&plane);
+    let api = &plane.api;
+    let addresses = json!([
+        {"type": "InternalIP", "address": "10.0.0.1"},
+        {"type": "InternalIP", "address": "fd00::1"},
+    ]);
+    let metadata = json!({
+        "labels": {"topology.kubernetes.io/zone": "a"},
+        "annotations": {"nova.openstack.cloud.sap/custom-traits": "x, y"},
+    });
     let dual = api.apply(&node(
         "dual",
         json!({"metadata": metadata, "status": {"addresses": addresses}}),
     ));
     api.apply(&node("unlabelled", json!({"metadata": {"labels": null}})));
     let reasons = ["", "has spaces", "Drained", "ends:", "9", &"A".repeat(1025)];
-    reasons.iter().enumerate().for_each(|(index, reason)| {
-        drop(api.apply(&node(&format!("ending-{index}"), terminating(reason))))
-    });
+    for (index, reason) in reasons.iter().enumerate() {
+        api.apply(&node(&format!("ending-{index}"), terminating(reason)));
+    }
 
     assert_eq!(
         bench
@@ -55,11 +73,25 @@ fn once_converges_in_one_run_and_then_writes_nothing() {
     assert_eq!(
         hypervisor["spec"],
         json!({
-            "highAvailability": true, "installCertificate": true, "lifecycleEnabled": false, "evacuateOnReboot": false, "skipTests": false,
-            "reboot": false, "createCertManagerCertificate": false, "aggregates": [], "customTraits": ["x", "y"], "allowedProjects": [],
+            "highAvailability": true,
+            "installCertificate": true,
+            "lifecycleEnabled": false,
+            "evacuateOnReboot": false,
+            "skipTests": false,
+            "reboot": false,
+            "createCertManagerCertificate": false,
+            "aggregates": [],
+            "customTraits": ["x", "y"],
+            "allowedProjects": [],
         })
     );
-    let owner = json!({"apiVersion": "v1", "kind": "Node", "name": "dual", "uid": dual["metadata"]["uid"], "blockOwnerDeletion": true});
+    let owner = json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "name": "dual",
+        "uid": dual["metadata"]["uid"],
+        "blockOwnerDeletion": true,
+    });
     assert_eq!(
         (
             &hypervisor["metadata"]["ownerReferences"],
@@ -90,7 +122,17 @@ fn once_converges_in_one_run_and_then_writes_nothing() {
         "{:?}",
         proxy.requests()
     );
+}
 
+#[test]
+fn a_hypervisor_that_the_selector_hid_is_updated() {
+    let plane = plane();
+    let bench = bench_on(&plane);
+    let api = &plane.api;
+    api.apply(&node("dual", json!({})));
+    api.apply(&node("other", json!({})));
+    let run = "run hypervisor-sync --once -o json";
+    bench.cmd(run).ok();
     api.patch(
         "/api/v1/nodes/dual",
         json!({"metadata": {"labels": {"team": "a"}}}),
@@ -103,21 +145,34 @@ fn once_converges_in_one_run_and_then_writes_nothing() {
     );
     assert_eq!(
         api.names(&format!("{HYPERVISORS}?labelSelector=team%3Da")),
-        ["dual"],
-        "one that the selector hid is updated"
+        ["dual"]
     );
-    bench
-        .cmd(&format!("{run} --set labelSelector==x"))
+}
+
+#[test]
+fn a_bad_selector_is_bad_input() {
+    bench()
+        .cmd("run hypervisor-sync --once --set labelSelector==x")
         .expect(2, &["not a label selector"]);
 }
 
 #[test]
-fn it_repairs_retries_catches_up_and_stops_cleanly() {
+fn it_follows_a_node_through_its_life_whoever_interferes() {
     let plane = plane();
     plane.collect_garbage();
-    let (bench, api, path) = (bench_on(&plane), &plane.api, format!("{HYPERVISORS}/n"));
-    let (rival, status_path, mut raced) = (api.clone(), format!("{path}/status"), false);
-    let other = json!({"type": "Other", "status": "True", "reason": "Theirs", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    let bench = bench_on(&plane);
+    let api = &plane.api;
+    let path = format!("{HYPERVISORS}/n");
+    let rival = api.clone();
+    let status_path = format!("{path}/status");
+    let mut raced = false;
+    let other = json!({
+        "type": "Other",
+        "status": "True",
+        "reason": "Theirs",
+        "message": "",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    });
     let theirs = json!({"status": {"conditions": [other]}});
     let proxy = Proxy::start(&plane, move |line| {
         if line.contains("/n/status") && !std::mem::replace(&mut raced, true) {
@@ -151,6 +206,13 @@ fn it_repairs_retries_catches_up_and_stops_cleanly() {
     eventually("collected", || api.get(&path).is_null());
     running.signaller(15)();
     running.finish().ok();
+}
+
+#[test]
+fn it_catches_up_after_the_server_was_down() {
+    let plane = plane();
+    let bench = bench_on(&plane);
+    let api = &plane.api;
 
     let mut running = bench.start("run hypervisor-sync");
     running.until_it_says("watching");

@@ -3,12 +3,10 @@
 use crate::support::*;
 
 #[test]
-fn each_limit_ends_the_run_and_says_how_to_raise_it() {
+fn each_limit_ends_the_run_with_the_way_to_raise_it() {
     let bench = bench();
-    let (object, open) = (
-        at(&bench.config_map("a", json!({}))),
-        json!(["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "ConfigMap"}]]),
-    );
+    let object = at(&bench.config_map("a", json!({})));
+    let open = json!(["wait.[static]watch.open", [{"apiVersion": "v1", "kind": "ConfigMap"}]]);
     for (limit, amount, calls) in [
         ("compute", "200ms", json!([["spin"]])),
         ("compute", "200ms", json!([["spin-on-calls"]])),
@@ -54,6 +52,11 @@ fn each_limit_ends_the_run_and_says_how_to_raise_it() {
                 ],
             );
     }
+}
+
+#[test]
+fn waiting_is_no_compute_time() {
+    let bench = bench();
     bench
         .probe(json!([["sleep", 1000]]), "--limit compute=500ms")
         .ok();
@@ -63,7 +66,8 @@ fn each_limit_ends_the_run_and_says_how_to_raise_it() {
 fn under_the_default_limits_the_hosts_memory_stays_bounded() {
     let bench = bench();
     bench.probe(json!([]), "").ok();
-    let measure = "import resource, subprocess, sys; code = subprocess.run(sys.argv[1:], capture_output=True).returncode; \
+    let measure = "import resource, subprocess, sys; \
+        code = subprocess.run(sys.argv[1:], capture_output=True).returncode; \
         print(code, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)";
     for (call, most) in [
         ("eat-memory", 400),
@@ -116,7 +120,19 @@ fn an_endless_start_function_is_stopped() {
 }
 
 #[test]
-fn a_panic_shows_its_message_line_and_step_and_text_forges_nothing() {
+fn a_panic_is_shown_with_where_it_happened() {
+    let calls = json!([["report.begin-step", "Inner"], ["panic", "out of ideas"]]);
+    let texts = [
+        "error: the plugin crashed\n",
+        "out of ideas",
+        "tests/guests/probe/src/lib.rs:",
+        "\n  in the step: Inner",
+    ];
+    bench().probe(calls, "").expect(1, &texts);
+}
+
+#[test]
+fn a_plugins_text_forges_nothing() {
     let bench = bench();
     let forged = "a\x1b[2J\x1b]0;title\x07\rerror: forged\nerror: forged\u{9b}";
     let calls = json!([
@@ -126,14 +142,7 @@ fn a_panic_shows_its_message_line_and_step_and_text_forges_nothing() {
         ["report.begin-step", "Inner"],
         ["panic", forged]
     ]);
-    let finished = bench.probe(calls, "").expect(
-        1,
-        &[
-            "error: the plugin crashed\n",
-            "tests/guests/probe/src/lib.rs:",
-            "\n  in the step: Inner",
-        ],
-    );
+    let finished = bench.probe(calls, "").expect(1, &["the plugin crashed"]);
     assert_eq!(
         finished
             .stderr
@@ -151,11 +160,10 @@ fn a_panic_shows_its_message_line_and_step_and_text_forges_nothing() {
 
 #[test]
 fn a_guest_reaches_no_file_variable_or_socket() {
-    let (bench, listener) = (bench(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    let (file, address) = (
-        bench.files.write("private", "text"),
-        listener.local_addr().unwrap().to_string(),
-    );
+    let bench = bench();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let file = bench.files.write("private", "text");
+    let address = listener.local_addr().unwrap().to_string();
     let results = bench.results(
         json!([
             ["read-file", file],

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod cli;
+mod compatibility;
 mod compiling;
 mod controllers;
 mod crashes;
@@ -10,12 +11,17 @@ mod faults;
 mod fulfillment;
 mod hypervisor_sync;
 mod installers;
+mod kube_calls;
+mod leases;
 mod limits;
+mod olm;
 mod permissions;
+mod policies;
 mod powervs;
 mod recordings;
 mod registry;
 mod releases;
+mod sdks;
 mod secrets;
 mod serve;
 mod stand_in_kubelet;

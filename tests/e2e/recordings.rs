@@ -17,8 +17,8 @@ fn the_bundled_plugins_pass_their_cases() {
     }
 }
 
-#[test]
-fn a_recording_replays_without_a_cluster_and_shows_the_first_difference() {
+/// Records a run as `tests/case.yaml`, and gives the host without its cluster.
+fn recorded() -> Shell {
     let bench = bench();
     let object = bench.config_map("a", json!({"k": "recorded"}));
     let calls = json!([
@@ -29,12 +29,20 @@ fn a_recording_replays_without_a_cluster_and_shows_the_first_difference() {
         ["kube.patch", ["v1", "ConfigMap", null, "none"], {}]
     ]);
     bench.results(calls, "--record tests/case.yaml");
-    let (host, case) = (
-        bench.env("KUBECONFIG", "none"),
-        testbed::yaml(&bench.files.read("tests/case.yaml")).remove(0),
-    );
-    host.run("test --plugin probe.wasm")
+    bench.env("KUBECONFIG", "none")
+}
+
+#[test]
+fn a_recording_replays_without_a_cluster() {
+    recorded()
+        .run("test --plugin probe.wasm")
         .expect(0, &["1 passed"]);
+}
+
+#[test]
+fn a_replay_shows_the_first_difference() {
+    let host = recorded();
+    let case = testbed::yaml(&host.files.read("tests/case.yaml")).remove(0);
 
     let fails = |pointer: &str, value: Value, text: &str| {
         let mut case = case.clone();
@@ -57,17 +65,28 @@ fn a_recording_replays_without_a_cluster_and_shows_the_first_difference() {
 }
 
 #[test]
-fn a_case_by_hand_checks_writes_errors_and_permissions() {
+fn a_case_by_hand_is_held_to_what_it_expects() {
     let host = offline();
     pack(
         &host,
         "probe",
         "plugin.wasm",
-        json!({"kube": [{"verbs": ["patch"], "kind": "ConfigMap", "plural": "configmaps", "names": ["a"]}]}),
+        json!({
+            "kube": [
+                {"verbs": ["patch"], "kind": "ConfigMap", "plural": "configmaps", "names": ["a"]},
+            ],
+        }),
     );
     let check = |name: &str, expect: Value| {
-        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a", "namespace": "default"}});
-        let input = json!({"strict": true, "calls": [["kube.patch", ["v1", "ConfigMap", null, name], {"data": {"k": "v"}}]]});
+        let object = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": "a", "namespace": "default"},
+        });
+        let input = json!({
+            "strict": true,
+            "calls": [["kube.patch", ["v1", "ConfigMap", null, name], {"data": {"k": "v"}}]],
+        });
         host.files.write(
             "tests/case.json",
             json!({"formatVersion": 1, "input": input, "objects": [object], "expect": expect})
@@ -75,7 +94,14 @@ fn a_case_by_hand_checks_writes_errors_and_permissions() {
         );
         host.run("test")
     };
-    check("a", json!({"writes": [{"patch": {"data": {"k": "v"}}}], "output": [{"ok": {"data": {"k": "v"}}}]})).ok();
+    check(
+        "a",
+        json!({
+            "writes": [{"patch": {"data": {"k": "v"}}}],
+            "output": [{"ok": {"data": {"k": "v"}}}],
+        }),
+    )
+    .ok();
     check("a", json!({"writes": [{"patch": {"data": {"k": "w"}}}]}))
         .expect(1, &["write 1 differs"]);
     check("a", json!({"writes": []})).expect(1, &["write 1 differs"]);

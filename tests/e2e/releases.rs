@@ -1,10 +1,8 @@
-//! Records, Leases, pruning and uninstalling.
-
-use std::time::{Duration, Instant};
+//! Records, pruning and uninstalling.
 
 use crate::support::*;
 
-const RECORD: &str = "kubehost.release.probe";
+pub const RECORD: &str = "kubehost.release.probe";
 
 #[test]
 fn the_server_treats_resource_version_1_as_create_only() {
@@ -29,7 +27,16 @@ fn the_server_treats_resource_version_1_as_create_only() {
 fn only_what_the_release_made_is_ever_deleted() {
     let bench = bench();
     let path = |name: &str| bench.path(&format!("configmaps/{name}"));
-    bench.permit(json!({"kube": [{"verbs": ["apply", "create"], "kind": "ConfigMap", "plural": "configmaps", "namespaces": ["${namespace}"]}]}));
+    bench.permit(json!({
+        "kube": [
+            {
+                "verbs": ["apply", "create"],
+                "kind": "ConfigMap",
+                "plural": "configmaps",
+                "namespaces": ["${namespace}"],
+            },
+        ],
+    }));
     let least = bench.least_rights("probe.wasm");
     bench
         .api
@@ -114,7 +121,17 @@ fn only_what_the_release_made_is_ever_deleted() {
 #[test]
 fn members_are_found_by_name_where_rbac_allows_no_list() {
     let bench = bench();
-    bench.permit(json!({"kube": [{"verbs": ["apply"], "kind": "ConfigMap", "plural": "configmaps", "namespaces": ["${namespace}"], "names": ["a", "b"]}]}));
+    bench.permit(json!({
+        "kube": [
+            {
+                "verbs": ["apply"],
+                "kind": "ConfigMap",
+                "plural": "configmaps",
+                "namespaces": ["${namespace}"],
+                "names": ["a", "b"],
+            },
+        ],
+    }));
     let least = bench.least_rights("probe.wasm");
     bench.probe(bench.applies(&["a", "b"]), &least).ok();
     bench
@@ -126,76 +143,117 @@ fn members_are_found_by_name_where_rbac_allows_no_list() {
 }
 
 #[test]
-fn uninstall_goes_in_reverse_spares_kept_kinds_and_names_a_finalizer() {
+fn status_gives_each_members_readiness() {
     let bench = bench();
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": format!("{}-made", bench.ns)}});
-    let mut widget = bench.widget("w", json!({}));
-    widget["metadata"]["finalizers"] = json!(["test.dev/hold"]);
+    let widget = bench.widget("w", json!({}));
     bench
         .probe(
-            json!([
-                ["kube.apply", namespace],
-                bench.applies(&["a"])[0],
-                ["kube.apply", widget]
-            ]),
+            json!([bench.applies(&["a"])[0], ["kube.apply", widget]]),
             "",
         )
         .ok();
+    let condition = json!({"type": "Ready", "status": "False", "reason": "Slow"});
     bench.api.patch(
         &format!("{}/status", path_of(&widget)),
-        json!({"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "Slow"}]}}),
+        json!({"status": {"conditions": [condition]}}),
     );
     bench
         .cmd("status probe")
         .expect(0, &["succeeded", "ready", "pending  Ready=False (Slow)"]);
-    bench.run("list -A").expect(0, &[&bench.ns]);
+}
 
+#[test]
+fn list_finds_a_release_in_any_namespace() {
+    let bench = bench();
+    bench.probe(bench.applies(&["a"]), "").ok();
+    bench.run("list -A").expect(0, &[&bench.ns]);
+}
+
+#[test]
+fn uninstall_waits_for_the_last_member_before_it_deletes_the_first() {
+    let bench = bench();
+    let mut widget = bench.widget("w", json!({}));
+    widget["metadata"]["finalizers"] = json!(["test.dev/hold"]);
+    bench
+        .probe(
+            json!([bench.applies(&["a"])[0], ["kube.apply", widget]]),
+            "",
+        )
+        .ok();
     let mut running = bench.start(&format!("uninstall probe --yes -n {}", bench.ns));
     running.until_it_says("held by the finalizer test.dev/hold");
     assert_eq!(bench.config_maps(), ["a", RECORD]);
     bench
         .api
         .patch(&path_of(&widget), json!({"metadata": {"finalizers": null}}));
-    running.finish().expect(0, &["will keep Namespace"]);
-    assert!(
-        bench.config_maps().is_empty()
-            && bench.api.get(&path_of(&namespace))["status"]["phase"] == "Active"
-    );
-    bench.probe(json!([["kube.apply", namespace]]), "").ok();
-    bench.cmd("uninstall probe --yes --delete-kept").ok();
-    assert!(bench.api.get(&path_of(&namespace)).is_null());
+    running.finish().ok();
+    assert!(bench.config_maps().is_empty());
     bench.cmd("status probe").expect(2, &["no release"]);
 }
 
 #[test]
-fn versions_vanished_kinds_and_a_broken_aggregated_api_do_not_get_in_the_way() {
-    let plane = ControlPlane::start(Options::default());
-    let (bench, api) = (bench_on(&plane), &plane.api);
-    // The Service does not exist, so the server calls nothing.
-    let spec = json!({"group": "broken.dev", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, "insecureSkipTLSVerify": true, "service": {"namespace": "default", "name": "none"}});
-    api.apply(&json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.broken.dev"}, "spec": spec}));
-    let (mut crd, gone) = (
-        crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
-        crds::define("gone.dev/v1", "Thing", "Namespaced", json!({})),
+fn uninstall_spares_a_namespace_unless_told() {
+    let bench = bench();
+    let name = format!("{}-made", bench.ns);
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    bench.probe(json!([["kube.apply", namespace]]), "").ok();
+    bench
+        .cmd("uninstall probe --yes")
+        .expect(0, &["will keep Namespace"]);
+    assert_eq!(
+        bench.api.get(&path_of(&namespace))["status"]["phase"],
+        "Active"
     );
+    bench.probe(json!([["kube.apply", namespace]]), "").ok();
+    bench.cmd("uninstall probe --yes --delete-kept").ok();
+    assert!(bench.api.get(&path_of(&namespace)).is_null());
+}
+
+#[test]
+fn a_release_outlives_changes_to_what_the_server_serves() {
+    let plane = ControlPlane::start(Options::default());
+    let bench = bench_on(&plane);
+    let api = &plane.api;
+    // The Service does not exist, so the server calls nothing.
+    let spec = json!({
+        "group": "broken.dev",
+        "version": "v1",
+        "groupPriorityMinimum": 1,
+        "versionPriority": 1,
+        "insecureSkipTLSVerify": true,
+        "service": {"namespace": "default", "name": "none"},
+    });
+    api.apply(&json!({
+        "apiVersion": "apiregistration.k8s.io/v1",
+        "kind": "APIService",
+        "metadata": {"name": "v1.broken.dev"},
+        "spec": spec,
+    }));
+    let mut crd = crds::define("test.dev/v1", "Widget", "Namespaced", json!({}));
+    let gone = crds::define("gone.dev/v1", "Thing", "Namespaced", json!({}));
     let mut second = crd["spec"]["versions"][0].clone();
     json_patch::merge(&mut second, &json!({"name": "v2", "storage": false}));
     crd["spec"]["versions"].as_array_mut().unwrap().push(second);
-    [&crd, &gone]
-        .into_iter()
-        .for_each(|crd| crds::establish(api, crd));
-    let widget = |version: &str| json!(["kube.apply", {"apiVersion": version, "kind": "Widget", "metadata": {"name": "w"}}]);
-    let thing = json!(["kube.apply", {"apiVersion": "gone.dev/v1", "kind": "Thing", "metadata": {"name": "t"}}]);
-    ["probe", "other"].iter().for_each(|name| {
-        drop(
-            bench
-                .probe(
-                    json!([widget("test.dev/v1"), thing]),
-                    &format!("--name {name}"),
-                )
-                .ok(),
-        )
-    });
+    crds::establish(api, &crd);
+    crds::establish(api, &gone);
+    let widget = |version: &str| {
+        json!([
+            "kube.apply",
+            {"apiVersion": version, "kind": "Widget", "metadata": {"name": "w"}},
+        ])
+    };
+    let thing = json!([
+        "kube.apply",
+        {"apiVersion": "gone.dev/v1", "kind": "Thing", "metadata": {"name": "t"}},
+    ]);
+    for name in ["probe", "other"] {
+        bench
+            .probe(
+                json!([widget("test.dev/v1"), thing]),
+                &format!("--name {name}"),
+            )
+            .ok();
+    }
     api.delete(&path_of(&gone));
     eventually("the kind is gone", || {
         api.get("/apis/gone.dev/v1").is_null()
@@ -225,58 +283,59 @@ fn versions_vanished_kinds_and_a_broken_aggregated_api_do_not_get_in_the_way() {
 }
 
 #[test]
-fn a_dropped_field_goes_a_foreign_one_stays_and_input_can_be_reused() {
+fn a_run_removes_only_the_fields_that_it_dropped() {
     let bench = bench();
-    let apply = |data| json!([["kube.apply", bench.config_map("a", data)]]);
-    bench
-        .probe(
-            apply(json!({"kept": "1", "dropped": "1"})),
-            "--set extra.a=1 --set extra.b=2",
-        )
-        .ok();
-    bench.api.patch(
-        &bench.path("configmaps/a"),
-        json!({"data": {"theirs": "1"}}),
-    );
-    assert!(
-        !bench
-            .probe(apply(json!({"kept": "1"})), "--reuse-input --set extra.a=3")
+    let path = bench.path("configmaps/a");
+    let apply = |data| {
+        bench
+            .probe(json!([["kube.apply", bench.config_map("a", data)]]), "")
             .ok()
+    };
+    apply(json!({"kept": "1", "dropped": "1"}));
+    bench.api.patch(&path, json!({"data": {"theirs": "1"}}));
+    apply(json!({"kept": "1"}));
+    assert_eq!(
+        bench.api.get(&path)["data"],
+        json!({"kept": "1", "theirs": "1"})
+    );
+}
+
+#[test]
+fn an_input_goes_missing_only_without_reuse_input() {
+    let bench = bench();
+    let run = |flags| bench.probe(bench.applies(&["a"]), flags).ok();
+    run("--set extra.a=1 --set extra.b=2");
+    assert!(
+        !run("--reuse-input --set extra.a=3")
             .stderr
             .contains("warning")
     );
-    assert_eq!(
-        bench.api.get(&bench.path("configmaps/a"))["data"],
-        json!({"kept": "1", "theirs": "1"})
-    );
-    bench
-        .probe(apply(json!({})), "--set extra.a=1")
-        .expect(0, &["input extra.b was set last time"]);
+    run("--set extra.a=1").expect(0, &["input extra.b was set last time"]);
+}
 
+#[test]
+fn another_plugin_takes_a_release_over_only_with_trust() {
+    let bench = bench();
+    bench.probe(bench.applies(&["a"]), "").ok();
     pack(&bench, "probe", "stranger.wasm", everything());
     bench.files.write(
         "policy.yaml",
         bench.run("inspect stranger.wasm -o policy").ok().stdout,
     );
-    let run = format!(
-        "run stranger.wasm --name probe --policy policy.yaml -f {}",
-        script(&bench, apply(json!({})), true)
-    );
+    let calls = script(&bench, bench.applies(&["a"]), true);
+    let run = format!("run stranger.wasm --name probe --policy policy.yaml -f {calls}");
     bench.cmd(&run).expect(3, &["belongs to file:probe"]);
     bench.cmd(&format!("{run} --trust")).ok();
 }
 
+fn batch(bench: &Bench, count: usize) -> Value {
+    let widgets = (0..count).map(|index| bench.widget(&format!("w{index}"), json!({"n": 1})));
+    json!([["kube.apply-all", Value::from_iter(widgets)]])
+}
+
 #[test]
-fn a_batch_skips_only_unchanged_objects_and_its_record_does_not_grow() {
-    let (bench, proxy) = (bench(), Proxy::start(&SHARED, |_| Fault::None));
-    let batch = |count: usize| {
-        json!([[
-            "kube.apply-all",
-            (0..count)
-                .map(|index| bench.widget(&format!("w{index}"), json!({"n": 1})))
-                .collect::<Value>()
-        ]])
-    };
+fn a_record_does_not_grow_with_its_members() {
+    let bench = bench();
     let record = || {
         let mut record: Value = serde_json::from_str(
             bench.api.get(&bench.path(&format!("configmaps/{RECORD}")))["data"]["release.json"]
@@ -287,18 +346,29 @@ fn a_batch_skips_only_unchanged_objects_and_its_record_does_not_grow() {
         json_patch::merge(&mut record, &json!({"lastRun": null, "lastSuccess": null}));
         record
     };
+    bench.probe(batch(&bench, 1), "").ok();
+    let small = record();
+    bench.probe(batch(&bench, 40), "").ok();
+    assert_eq!(record(), small);
+}
+
+#[test]
+fn a_batch_skips_only_unchanged_objects() {
+    let bench = bench();
+    let proxy = Proxy::start(&SHARED, |_| Fault::None);
+
     let writes = |count| {
         let before = proxy.requests().len();
-        bench.through(&proxy).probe(batch(count), "").ok();
+        bench.through(&proxy).probe(batch(&bench, count), "").ok();
         proxy.requests()[before..]
             .iter()
             .filter(|line| line.starts_with("PATCH") && line.contains("/widgets/"))
             .count()
     };
-    bench.probe(batch(1), "").ok();
-    let small = record();
+    bench.probe(batch(&bench, 1), "").ok();
+
     assert_eq!([writes(1), writes(40), writes(40)], [1, 40, 0]);
-    assert_eq!(record(), small);
+
     let path = |name| path_of(&bench.widget(name, json!({})));
     bench.api.patch(
         &format!("{}/status", path("w1")),
@@ -322,25 +392,14 @@ fn a_batch_skips_only_unchanged_objects_and_its_record_does_not_grow() {
 }
 
 #[test]
-fn format_1_opens_and_a_newer_or_damaged_record_is_left_untouched() {
+fn a_newer_or_damaged_record_is_left_untouched() {
     let bench = bench();
     let fixture = std::fs::read_to_string(format!("{ROOT}/tests/fixtures/release-format-1.yaml"))
         .unwrap()
         .replace("NAMESPACE", &bench.ns);
     let mut record = testbed::yaml(&fixture).remove(0);
     bench.api.apply(&record);
-    let status = bench.cmd("status probe -o json").json();
-    assert_eq!(
-        (
-            &status["lastRun"]["result"],
-            &status["output"],
-            &status["plugin"]["version"]
-        ),
-        (&json!("succeeded"), &json!({"done": true}), &json!("1.0.0"))
-    );
-    bench
-        .probe(bench.applies(&["a"]), "")
-        .expect(0, &["input greeting was set last time"]);
+    bench.probe(bench.applies(&["a"]), "").ok();
 
     for (text, cause) in [
         (r#"{"formatVersion": 2}"#, "upgrade the host"),
@@ -362,64 +421,4 @@ fn format_1_opens_and_a_newer_or_damaged_record_is_left_untouched() {
             (stored, vec!["a".into(), RECORD.into()])
         );
     }
-}
-
-#[test]
-fn a_second_run_waits_for_the_first_and_a_killed_one_expires() {
-    let bench = bench();
-    let mut first = bench.spawn(
-        json!([
-            bench.applies(&["a"])[0],
-            ["print", "holding"],
-            ["sleep", FOREVER]
-        ]),
-        "",
-    );
-    first.until_it_says("holding");
-    let mut second = bench.spawn(bench.applies(&["b"]), "");
-    second.until_it_says(&format!("/{}/", first.id()));
-    assert_eq!(bench.config_maps(), ["a", RECORD]);
-    let killed = Instant::now();
-    drop(first);
-    second.finish().expect(0, &["waiting for"]);
-    assert!(killed.elapsed() < Duration::from_secs(15));
-}
-
-#[test]
-fn a_lease_that_keeps_slipping_away_is_not_asked_for_in_a_tight_loop() {
-    let proxy = Proxy::start(&SHARED, |request| {
-        if request.starts_with("PATCH") && request.contains("/leases/") {
-            Fault::Refuse(409)
-        } else {
-            Fault::None
-        }
-    });
-    let bench = bench().through(&proxy);
-    bench
-        .probe(bench.applies(&["a"]), "--timeout 3s")
-        .expect(4, &["3s"]);
-    let attempts = proxy
-        .requests()
-        .iter()
-        .filter(|request| request.starts_with("PATCH"))
-        .count();
-    assert!((2..=31).contains(&attempts), "{attempts}");
-}
-
-#[test]
-fn a_run_that_loses_its_lease_stops_writing() {
-    let bench = bench();
-    let go = bench.config_map("go", json!({}));
-    let calls = json!([
-        ["print", "begin"],
-        ["wait.exists", at(&go)],
-        bench.applies(&["late"])[0]
-    ]);
-    let mut first = bench.spawn(calls, "--lease-seconds 1");
-    first.until_it_says("it does not exist");
-    first.signaller(19)();
-    bench.probe(json!([["kube.apply", go]]), "").ok();
-    first.signaller(18)();
-    first.finish().expect(1, &["lost Lease", "stopped writing"]);
-    assert_eq!(bench.config_maps(), ["go", RECORD]);
 }

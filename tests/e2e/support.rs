@@ -307,6 +307,15 @@ pub fn at(object: &Value) -> Value {
     ])
 }
 
+pub fn owner_reference(owner: &Value) -> Value {
+    json!({
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner["metadata"]["name"],
+        "uid": owner["metadata"]["uid"],
+    })
+}
+
 pub fn base64(text: &str) -> String {
     base64::Engine::encode(&base64::engine::general_purpose::STANDARD, text)
 }
@@ -334,16 +343,33 @@ pub fn openshift(olm: bool) -> (stand_ins::StandIns, ControlPlane) {
 }
 
 pub fn node(name: &str, fields: Value) -> Value {
-    let mut node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"nova.openstack.cloud.sap/virt-driver": ""}}});
+    let mut node = json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"nova.openstack.cloud.sap/virt-driver": ""}},
+    });
     json_patch::merge(&mut node, &fields);
     node
 }
 
 /// Registers a webhook for one resource in one namespace.
 pub fn register_webhook(bench: &Bench, client_config: &Value, resource: &str) -> Value {
-    json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": bench.ns}, "webhooks": [{
-        "name": "hook.test.dev", "clientConfig": client_config, "sideEffects": "None", "admissionReviewVersions": ["v1"],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": bench.ns}},
-        "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]}],
-    }]})
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": bench.ns},
+        "webhooks": [{
+            "name": "hook.test.dev",
+            "clientConfig": client_config,
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": bench.ns}},
+            "rules": [{
+                "apiGroups": ["*"],
+                "apiVersions": ["*"],
+                "operations": ["CREATE", "UPDATE"],
+                "resources": [resource],
+            }],
+        }],
+    })
 }

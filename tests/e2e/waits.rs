@@ -1,4 +1,4 @@
-//! Waits, and the rest of what `kube` offers.
+//! Waits and watches.
 
 use std::time::Duration;
 
@@ -14,10 +14,22 @@ fn set_ready(bench: &Bench, widget: &Value, status: &str, generation: u64) {
 }
 
 #[test]
-fn a_wait_follows_events_through_absence_deletion_and_a_stale_condition() {
-    let (bench, proxy) = (bench(), Proxy::start(&SHARED, |_| Fault::None));
+fn a_wait_follows_events_without_polling() {
+    let bench = bench();
+    let proxy = Proxy::start(&SHARED, |_| Fault::None);
     let widget = bench.widget("w", json!({"n": 1}));
-    bench.permit(json!({"kube": [{"verbs": ["watch"], "group": "test.dev", "kind": "Widget", "plural": "widgets", "namespaces": [bench.ns], "names": ["w"]}]}));
+    bench.permit(json!({
+        "kube": [
+            {
+                "verbs": ["watch"],
+                "group": "test.dev",
+                "kind": "Widget",
+                "plural": "widgets",
+                "namespaces": [bench.ns],
+                "names": ["w"],
+            },
+        ],
+    }));
     let mut running = bench.through(&proxy).spawn(
         json!([["wait.condition", at(&widget), "Ready", "True"]]),
         &bench.least_rights("probe.wasm"),
@@ -44,16 +56,14 @@ fn a_wait_follows_events_through_absence_deletion_and_a_stale_condition() {
 }
 
 #[test]
-fn a_wait_survives_a_dropped_watch_and_an_expired_one() {
-    let (bench, mut faults) = (
-        bench(),
-        vec![
-            Fault::Expire,
-            Fault::Refuse(410),
-            Fault::Reset,
-            Fault::Cut(Duration::from_millis(50)),
-        ],
-    );
+fn a_wait_survives_a_watch_that_breaks_off() {
+    let bench = bench();
+    let mut faults = vec![
+        Fault::Expire,
+        Fault::Refuse(410),
+        Fault::Reset,
+        Fault::Cut(Duration::from_millis(50)),
+    ];
     let proxy = Proxy::start(&SHARED, move |line| {
         if line.contains("watch=true") {
             faults.pop().unwrap_or(Fault::None)
@@ -78,40 +88,43 @@ fn a_wait_survives_a_dropped_watch_and_an_expired_one() {
 }
 
 #[test]
-fn a_wait_survives_a_restart_and_a_kind_that_is_not_served_yet() {
-    let plane = ControlPlane::start(Options::default());
-    let bench = bench_on(&plane);
-    let (first, second) = (
-        bench.widget("first", json!({})),
-        bench.widget("second", json!({})),
-    );
-    let mut writer = bench.spawn(json!([["kube.apply", first]]), "--name writer");
-    let mut waiter = bench.spawn(
-        json!([["wait.exists", at(&first)], ["wait.ready", at(&second)]]),
-        "",
-    );
-    writer.until_it_says("waiting for the server to serve Widget");
+fn a_kind_that_is_not_served_yet_is_awaited() {
+    let bench = bench();
+    let late = bench.object("late.dev/v1", "Latecomer", "a", json!({}));
+    let mut writer = bench.spawn(json!([["kube.apply", late]]), "--name writer");
+    let mut waiter = bench.spawn(json!([["wait.exists", at(&late)]]), "");
+    writer.until_it_says("waiting for the server to serve Latecomer");
     waiter.until_it_says("its kind is not served yet");
     crds::establish(
-        &plane.api,
-        &crds::define("test.dev/v1", "Widget", "Namespaced", json!({})),
+        &bench.api,
+        &crds::define("late.dev/v1", "Latecomer", "Namespaced", json!({})),
     );
     writer.finish().ok();
-    waiter.until_it_says("second\" to be ready");
-    plane.kill_server();
-    waiter.until_it_says("cannot reach");
-    plane.start_server();
-    plane.api.apply(&second);
-    waiter.finish().expect(0, &["name: second"]);
+    waiter.finish().expect(0, &["kind: Latecomer"]);
 }
 
 #[test]
-fn a_timeout_says_what_was_awaited_and_what_was_last_seen() {
+fn a_wait_survives_a_restart_of_the_server() {
+    let plane = ControlPlane::start(Options::default());
+    let bench = bench_on(&plane);
+    let awaited = bench.config_map("awaited", json!({}));
+    let mut waiter = bench.spawn(json!([["wait.ready", at(&awaited)]]), "");
+    waiter.until_it_says("awaited\" to be ready");
+    plane.kill_server();
+    waiter.until_it_says("cannot reach");
+    plane.start_server();
+    plane.api.apply(&awaited);
+    waiter.finish().expect(0, &["name: awaited"]);
+}
+
+#[test]
+fn a_waits_timeout_says_what_it_last_saw() {
     let bench = bench();
     let widget = bench.api.apply(&bench.widget("w", json!({})));
     set_ready(&bench, &widget, "False", 1);
     let awaited = format!(
-        "timed out after 200ms waiting for Widget \"{}/w\" to be Ready\n  last seen: Ready=False (Seen1)",
+        "timed out after 200ms waiting for Widget \"{}/w\" to be Ready\n  \
+         last seen: Ready=False (Seen1)",
         bench.ns
     );
     bench
@@ -120,12 +133,24 @@ fn a_timeout_says_what_was_awaited_and_what_was_last_seen() {
             "",
         )
         .expect(4, &[&awaited]);
+}
+
+#[test]
+fn the_runs_timeout_says_what_a_wait_last_saw() {
+    let bench = bench();
+    let widget = bench.api.apply(&bench.widget("w", json!({})));
+    set_ready(&bench, &widget, "False", 1);
     bench
         .probe(json!([["wait.ready", at(&widget)]]), "--timeout 3s")
         .expect(
             4,
             &["timed out after 3s", "Ready=False (Seen1)", "--timeout"],
         );
+}
+
+#[test]
+fn a_kind_that_is_never_served_times_out() {
+    let bench = bench();
     let unserved =
         json!({"apiVersion": "none.dev/v1", "kind": "Nothing", "metadata": {"name": "a"}});
     bench
@@ -137,7 +162,7 @@ fn a_timeout_says_what_was_awaited_and_what_was_last_seen() {
 }
 
 #[test]
-fn a_forbidden_wait_ends_at_once_with_the_verb_and_resource() {
+fn a_forbidden_wait_ends_at_once() {
     let bench = bench();
     bench.permit(json!({"kube": [{"verbs": ["watch"], "kind": "Pod", "plural": "pods"}]}));
     bench
@@ -149,11 +174,14 @@ fn a_forbidden_wait_ends_at_once_with_the_verb_and_resource() {
 }
 
 #[test]
-fn a_watch_yields_the_current_state_and_then_each_change() {
+fn a_watch_yields_each_change_after_the_current_state() {
     let bench = bench();
     let first = bench.api.apply(&bench.widget("first", json!({})));
     let next = |timeout| json!(["wait.[method]watch.next", 0, {"timeout": timeout}]);
-    let sources = json!([{"apiVersion": "test.dev/v1", "kind": "Widget"}, {"apiVersion": "v1", "kind": "ConfigMap", "name": "c"}]);
+    let sources = json!([
+        {"apiVersion": "test.dev/v1", "kind": "Widget"},
+        {"apiVersion": "v1", "kind": "ConfigMap", "name": "c"},
+    ]);
     let calls = json!([
         ["wait.[static]watch.open", sources],
         next("1m"),
@@ -173,50 +201,4 @@ fn a_watch_yields_the_current_state_and_then_each_change() {
         ]
     );
     assert_eq!(results[2]["error"], "Timeout");
-}
-
-#[test]
-fn reads_pages_preconditions_and_options_behave_as_the_contract_says() {
-    let bench = bench();
-    let odd = bench.config_map("a", json!({"k": "\u{85}\u{2028}\u{7f}é😀"}));
-    let mut unknown = bench.config_map("b", json!({}));
-    unknown["spec"] = json!({});
-    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "A b:#&,=é"}, "rules": []});
-    let results = bench.results(
-        json!([
-            ["kube.get", at(&odd)],
-            ["kube.apply", odd],
-            ["kube.list", at(&odd), {"limit": 1}],
-            ["kube.patch", at(&odd), {"data": {"x": "y"}}, {"resourceVersion": "2"}],
-            ["kube.delete", at(&odd), {"uid": "other"}],
-            ["kube.get", at(&odd), {"typo": 1}],
-            ["kube.apply", unknown],
-            ["kube.owns", at(&odd)],
-            ["kube.serves", ["test.dev/v1", "Nothing"]],
-            ["kube.server-version"],
-            ["kube.apply", role],
-            ["wait.exists", at(&role), {"timeout": "0"}],
-        ]),
-        "",
-    );
-    assert_eq!(
-        (&results[0], &results[1]["ok"]["data"]),
-        (&json!({"ok": null}), &odd["data"])
-    );
-    assert!(
-        results[2]["ok"]["next"].is_string() && results[2]["ok"]["items"][0]["kind"] == "ConfigMap"
-    );
-    assert_eq!(
-        [3, 4, 5, 6].map(|index| results[index]["error"].as_str().unwrap()),
-        ["Conflict", "Conflict", "InvalidCall", "Invalid"]
-    );
-    assert_eq!(
-        (
-            &results[7]["ok"],
-            &results[8]["ok"],
-            &results[9]["ok"]["major"]
-        ),
-        (&json!(true), &json!(false), &json!("1"))
-    );
-    assert_eq!(results[11]["ok"]["kind"], "Role");
 }

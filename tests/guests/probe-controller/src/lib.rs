@@ -1,5 +1,6 @@
-//! A controller of ConfigMaps on the raw, frozen bindings. It counts up to `data.target` in `data.count`, one step a
-//! reconcile, and misbehaves for the ConfigMaps named `fail`, `trap` and `spin`.
+//! A controller of ConfigMaps on the raw, frozen bindings. It counts up to `data.target` in
+//! `data.count`, one step a reconcile, and misbehaves for the ConfigMaps named `fail`, `trap` and
+//! `spin`.
 
 #![cfg(target_arch = "wasm32")]
 #![allow(unsafe_code)]

@@ -1,8 +1,9 @@
-//! A task on the raw bindings that does whatever its input says, well-behaved or not. It is built from the frozen
-//! contract, so every test that uses it also shows that plugins of that release still run.
+//! A task on the raw bindings that does whatever its input says, well-behaved or not. It is built
+//! from the frozen contract, so every test that uses it also shows that plugins of that release
+//! still run.
 //!
-//! Input: `{"calls": [[NAME, ARGUMENT...]]}`. Output: each call's `{"ok": ...}` or `{"error": ...}`. With `"strict"`
-//! the first error ends the run. Tests attach a manifest.
+//! Input: `{"calls": [[NAME, ARGUMENT...]]}`. Output: each call's `{"ok": ...}` or `{"error":
+//! ...}`. With `"strict"` the first error ends the run. Tests attach a manifest.
 
 #![cfg(target_arch = "wasm32")]
 #![allow(unsafe_code)]
@@ -35,7 +36,11 @@ impl exports::kubehost::plugin::runner::Guest for Probe {
             results.push(match probe.call(call) {
                 Ok(value) => json!({"ok": value}),
                 Err(error) if input["strict"] == true => return Err(error),
-                Err(error) => json!({"error": error.reason, "message": error.message, "details": error.details}),
+                Err(error) => json!({
+                    "error": error.reason,
+                    "message": error.message,
+                    "details": error.details,
+                }),
             });
         }
         Ok(Value::from(results).to_string())
@@ -95,7 +100,12 @@ impl Probe {
                 .map(|(key, index)| (key.clone(), &self.values[number(index)]))
                 .collect::<Vec<_>>()
         };
-        let written = |written: secret::Written| json!({"created": written.created, "metadata": parse(written.metadata)});
+        let written = |written: secret::Written| {
+            json!({
+                "created": written.created,
+                "metadata": parse(written.metadata),
+            })
+        };
         Ok(match name.as_str() {
             "kube.get" => kube::get(&target(), &b)?.map(parse).into(),
             "kube.list" => {
@@ -105,7 +115,10 @@ impl Probe {
                     target().namespace.as_deref(),
                     &b,
                 )?;
-                json!({"items": page.items.into_iter().map(parse).collect::<Value>(), "next": page.next})
+                json!({
+                    "items": page.items.into_iter().map(parse).collect::<Value>(),
+                    "next": page.next,
+                })
             }
             "kube.create" => parse(kube::create(&a, &b)?),
             "kube.apply" => parse(kube::apply(&a, &b)?),

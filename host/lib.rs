@@ -10,41 +10,27 @@
 //! # Ok(())
 //! # }
 //! ```
-
 #![warn(missing_docs)]
 
-mod authoring;
-mod capability;
+// A folder imports only from those before it in `layering::ROWS`.
+mod action;
+mod base;
 mod cli;
-mod cluster;
-mod controller;
-mod disk_cache;
-mod error;
 mod gate;
-mod input;
-mod limits;
-mod lock;
-mod permissions;
+mod k8s;
+#[cfg(test)]
+mod layering;
 mod plugin;
-mod progress;
-mod recording;
-mod registry;
 mod release;
-mod run;
-mod sandbox;
+mod runtime;
 mod serve;
-mod share;
-mod text;
-mod waiting;
 
+pub use action::{Outcome, Run};
+pub use base::error::{Error, ErrorKind};
 #[doc(hidden)]
 pub use cli::main;
-pub use error::{Error, ErrorKind};
-pub use input::Input;
-pub use permissions::Policy;
-pub use plugin::Plugin;
-pub use run::{Outcome, Run};
-pub use sandbox::Host;
+pub use plugin::{Plugin, input::Input, permissions::Policy};
+pub use runtime::sandbox::Host;
 
 /// Property tests take the same cases on every run.
 #[cfg(test)]

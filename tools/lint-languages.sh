@@ -6,13 +6,13 @@ cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-for app in host/authoring/templates/python/app.py examples/python/*/app.py; do
+for app in host/action/authoring/templates/python/app.py examples/python/*/app.py; do
     cp -R guests/sdk/python "$scratch"
     cp "$app" "$scratch/python"
     (cd "$scratch/python" && ruff check . && mypy .)
 done
 
-for app in host/authoring/templates/js/app.js examples/js/*/app.js; do
+for app in host/action/authoring/templates/js/app.js examples/js/*/app.js; do
     cp -R guests/sdk/js "$scratch"
     cp "$app" "$scratch/js"
     ln -sfn "$(dirname "$(dirname "$(command -v eslint)")")" "$scratch/js/node_modules"

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{authoring::Language, text::units::parse_duration};
+use crate::{action::authoring::Language, base::format::units::parse_duration};
 
 /// Runs sandboxed WebAssembly components that automate Kubernetes.
 #[derive(Parser)]
@@ -24,7 +24,8 @@ pub(super) enum Command {
     /// Run a plugin. With a plugin and --help, list its inputs
     #[command(disable_help_flag = true)]
     Run(RunArgs),
-    /// Show what a run would change. Exits with 1 if there are differences, and 2 or more on failure
+    /// Show what a run would change. Exits with 1 if there are differences, and 2 or more on
+    /// failure
     #[command(disable_help_flag = true)]
     Diff(RunArgs),
     /// List releases
@@ -98,7 +99,8 @@ pub(super) enum Command {
         #[command(flatten)]
         source: SourceArgs,
     },
-    /// Run the cluster's Automations, each as its own service account. With -n, only those of that namespace
+    /// Run the cluster's Automations, each as its own service account. With -n, only those of that
+    /// namespace
     Serve(ServeArgs),
     /// Print the CRDs, roles and Deployment for `host serve`. With -n, for that namespace alone
     Manifests {
@@ -315,7 +317,7 @@ pub(super) struct ServeArgs {
     #[arg(long, value_name = "NUMBER", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..))]
     pub concurrent_runs: u16,
     /// How much memory all plugins together may have
-    #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = crate::text::units::parse_size)]
+    #[arg(long, value_name = "SIZE", default_value = "1Gi", value_parser = crate::base::format::units::parse_size)]
     pub memory_budget: u64,
     /// How long a dead leader or run keeps others waiting, in seconds [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]

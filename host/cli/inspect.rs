@@ -7,18 +7,23 @@ use super::{
     args::{Format, InspectArgs, InspectFormat},
     terminal,
 };
+use crate::release::Name;
 use crate::{
-    error::Result,
-    input::Schema,
-    permissions::{Policy, describe, rbac::Roles, template::Scope},
-    plugin::{Plugin, World},
-    progress::{printable, printable_lines},
-    text::{json::Fields, yaml},
+    base::{
+        error::Result,
+        format::{json::Fields, yaml},
+        progress::{printable, printable_lines},
+    },
+    plugin::{
+        Plugin, World,
+        input::Schema,
+        permissions::{Policy, describe, rbac::Roles, template::Scope},
+    },
 };
 
 pub(super) async fn inspect(mut context: Context, args: InspectArgs) -> Result<()> {
     context.set_limits(&args.limit)?;
-    context.settings.name.clone_from(&args.name);
+
     let plugin = context.plugin(&args.plugin, &args.source).await?;
     match args.output {
         None => terminal::print(&overview(&plugin)),
@@ -43,8 +48,9 @@ fn facts(plugin: &Plugin) -> Value {
 }
 
 async fn roles(context: &Context, plugin: &Plugin, args: &InspectArgs) -> Result<Vec<Value>> {
-    let (settings, manifest) = (&context.settings, plugin.manifest());
-    let namespace = settings.namespace_for(Some(plugin), &*settings.connection.endpoint().await)?;
+    let session = &context.session;
+    let manifest = plugin.manifest();
+    let namespace = session.namespace_for(Some(plugin), &*session.connection.endpoint().await)?;
     let input = args
         .input
         .read()?
@@ -54,10 +60,8 @@ async fn roles(context: &Context, plugin: &Plugin, args: &InspectArgs) -> Result
         namespace: &namespace,
         input: &input.full,
     };
-    let (rules, name) = (
-        scope.substitute(&manifest.permissions)?,
-        settings.release_name(plugin, &scope)?,
-    );
+    let rules = scope.substitute(&manifest.permissions)?;
+    let name = Name::of_run(plugin, args.name.as_deref(), &scope)?;
     let mut roles = Roles::of(&rules);
     if plugin.world() != World::Controller {
         name.add_roles(&mut roles, &namespace, rules.writes());

@@ -1,7 +1,12 @@
 //! The command line. Progress goes to standard error, and results to standard output.
+//!
+//! A command is a variant of [`Command`], an arm in [`dispatch`], and a function that calls an
+//! action and shows its result.
 
 mod args;
+mod context;
 mod inspect;
+mod log;
 mod plugins;
 mod releases;
 mod resolve;
@@ -9,35 +14,20 @@ mod run;
 mod serve;
 mod terminal;
 
-use std::{
-    process::ExitCode,
-    sync::{
-        Arc,
-        atomic::{AtomicU8, Ordering},
-    },
-};
+use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cluster::Connection,
-    error::{Error, ErrorKind, Result},
-    permissions::Policy,
-    plugin::Manifest,
-    progress::Reporter,
-    run::Settings,
-    text::json,
+    base::{
+        error::{Error, ErrorKind, Result},
+        format::json,
+    },
+    plugin::{Manifest, permissions::Policy},
+    runtime::sandbox,
 };
 use args::{Cli, Command, Document, Format};
-use terminal::Terminal;
-
-/// What every command has at hand.
-struct Context {
-    settings: Settings,
-    terminal: Arc<Terminal>,
-}
+use context::Context;
 
 fn command() -> clap::Command {
     let program = std::env::args_os()
@@ -55,73 +45,46 @@ fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let is_diff = matches!(cli.command, Command::Diff(_));
-    let (terminal, signal_code) = (
-        Arc::new(Terminal::new(cli.verbose > 0)),
-        Arc::new(AtomicU8::new(130)),
-    );
-    let result = match tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .build()
-    {
-        Ok(runtime) => {
-            let result = runtime.block_on(dispatch(cli, terminal.clone(), signal_code.clone()));
-            // A prompt or a compilation may still be under way.
-            runtime.shutdown_background();
-            result
-        }
-        Err(error) => Err(Error::failed(format!("cannot start: {error}"))),
+    let context = Context::new(cli.cluster, cli.verbose > 0);
+    // `host serve` keeps a log of its own.
+    if cli.verbose > 0 && !matches!(cli.command, Command::Serve(_)) {
+        log::show_on(context.terminal.clone());
+    }
+    let error = match block_on(dispatch(cli.command, context.clone())) {
+        Ok(code) => return ExitCode::from(code),
+        Err(error) => error,
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
-        terminal.error(&error);
-        match error.kind() {
-            ErrorKind::Failed if !is_diff => 1,
-            ErrorKind::Failed | ErrorKind::Usage => 2,
-            ErrorKind::Denied => 3,
-            ErrorKind::Limit => 4,
-            ErrorKind::Interrupted => signal_code.load(Ordering::Relaxed),
-        }
-    }))
+    context.terminal.error(&error);
+    ExitCode::from(match error.kind() {
+        // For `host diff`, 1 means that there are differences.
+        ErrorKind::Failed if !is_diff => 1,
+        ErrorKind::Failed | ErrorKind::Usage => 2,
+        ErrorKind::Denied => 3,
+        ErrorKind::Limit => 4,
+        ErrorKind::Interrupted => context.signal_code(),
+    })
+}
+
+fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|error| Error::failed("cannot start").because(error))?;
+    let result = runtime.block_on(work);
+    // A prompt or a compilation may still be under way.
+    runtime.shutdown_background();
+    result
 }
 
 /// Gives the exit code.
-async fn dispatch(
-    Cli {
-        command: chosen,
-        cluster,
-        verbose,
-    }: Cli,
-    terminal: Arc<Terminal>,
-    signal_code: Arc<AtomicU8>,
-) -> Result<u8> {
-    let connection = Connection {
-        preset: None,
-        kubeconfig: cluster.kubeconfig,
-        context: cluster.context,
-        as_user: cluster.as_user,
-        as_groups: cluster.as_group,
-        request_timeout: cluster.request_timeout,
-    };
-    let (screen, stop) = (terminal.clone(), CancellationToken::new());
-    let reporter = Reporter::new(verbose > 0, move |event| screen.show(&event));
-    let settings = Settings {
-        connection,
-        namespace: cluster.namespace,
-        reporter,
-        stop: stop.clone(),
-        ..Settings::default()
-    };
-    let context = Context { settings, terminal };
-    // Until this is called, a signal ends the process by itself, which is right while nothing has been written.
-    let catch_signals = || stop_on_signal(stop, signal_code);
+async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
     match chosen {
-        Command::Run(args) => return run::run(context, args, false, catch_signals).await,
-        Command::Diff(args) => return run::run(context, args, true, catch_signals).await,
+        Command::Run(args) => return run::run(context, args, false).await,
+        Command::Diff(args) => return run::run(context, args, true).await,
         Command::List {
             all_namespaces,
             output,
         } => releases::list(&context, all_namespaces, output).await,
         Command::Status { release, output } => releases::status(&context, &release, output).await,
-        Command::Uninstall(args) => releases::uninstall(context, args, catch_signals).await,
+        Command::Uninstall(args) => releases::uninstall(context, args).await,
         Command::Inspect(args) => inspect::inspect(context, args).await,
         Command::New { dir, lang } => plugins::new(&context, &dir, lang),
         Command::Build { dir, out } => plugins::build(&context, &dir, out).await,
@@ -141,56 +104,38 @@ async fn dispatch(
             out,
             source,
         } => plugins::pull(&context, &reference, out, &source).await,
-        Command::Schema {
-            format: Document::Policy,
-        } => terminal::document(&Policy::schema(), Format::Json),
-        Command::Schema {
-            format: Document::Manifest,
-        } => terminal::document(
-            &json::value_of(schemars::schema_for!(Manifest)),
-            Format::Json,
-        ),
-        Command::Serve(args) => return serve::serve(context, args, catch_signals).await,
+        Command::Schema { format } => print_schema(format),
+        Command::Serve(args) => serve::serve(context, args).await,
         Command::Manifests { image, selector } => {
             serve::manifests(&context, &image, selector.as_deref())
         }
-        Command::Compile { stack, memory } => crate::sandbox::compile(stack, memory),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut command(), "host", &mut script);
-            terminal::print(&String::from_utf8_lossy(&script))
-        }
+        Command::Compile { stack, memory } => sandbox::compile(stack, memory),
+        Command::Completions { shell } => print_completions(shell),
     }?;
     Ok(0)
 }
 
-/// The first signal stops the run in good order. A second ends the process.
-fn stop_on_signal(stop: CancellationToken, code: Arc<AtomicU8>) {
-    let (Ok(mut interrupt), Ok(mut terminate)) = (
-        signal(SignalKind::interrupt()),
-        signal(SignalKind::terminate()),
-    ) else {
-        return;
+fn print_schema(format: Document) -> Result<()> {
+    let schema = match format {
+        Document::Policy => Policy::schema(),
+        Document::Manifest => json::value_of(schemars::schema_for!(Manifest)),
     };
-    tokio::spawn(async move {
-        loop {
-            let received =
-                tokio::select! { _ = interrupt.recv() => 130, _ = terminate.recv() => 143 };
-            if stop.is_cancelled() {
-                std::process::exit(received.into());
-            }
-            code.store(received, Ordering::Relaxed);
-            stop.cancel();
-        }
-    });
+    terminal::document(&schema, Format::Json)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "host", &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::command;
+
     #[test]
-    fn the_flags_are_consistent() {
-        let mut command = super::command();
-        command.clone().debug_assert();
-        assert!(command.render_help().to_string().contains("uninstall"));
+    fn flags_are_consistent() {
+        command().debug_assert();
+        assert!(command().render_help().to_string().contains("uninstall"));
     }
 }

@@ -11,15 +11,15 @@ use super::{
     terminal,
 };
 use crate::{
-    authoring::{self, Language},
-    error::{Error, Result},
-    plugin::{Manifest, Plugin, component},
-    progress::printable_lines,
-    recording::Case,
-    registry,
-    run::output,
-    sandbox::Purpose,
-    text::{json, units::show_duration, yaml},
+    action::authoring::{self, Language},
+    base::{
+        error::{Error, Result},
+        format::{json, units::show_duration, yaml},
+        output,
+        progress::printable_lines,
+    },
+    plugin::{Manifest, Plugin, component, registry},
+    runtime::{recording::Case, sandbox::Purpose},
 };
 
 const BUILT: &str = "plugin.wasm";
@@ -50,9 +50,9 @@ async fn finish(
         None => bytes,
     })?;
     context
-        .settings
+        .session
         .host
-        .load(&plugin, Purpose::FewCalls, &context.settings.limits)
+        .load(&plugin, Purpose::FewCalls, &context.session.limits())
         .await?;
     output::write_file(out, plugin.bytes())?;
     context.terminal.line(format!(
@@ -90,7 +90,7 @@ pub(super) async fn pack(
 pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String>) -> Result<()> {
     let plugin = match plugin {
         Some(name) => context.plugin(&name, &SourceArgs::default()).await?,
-        None => Plugin::from_file(&folder.join(BUILT), &context.settings.limits)
+        None => Plugin::from_file(&folder.join(BUILT), &context.session.limits())
             .map_err(|error| error.hint("run `host build`, or pass --plugin"))?,
     };
     let folder = Some(folder.join("tests"))
@@ -116,17 +116,20 @@ pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String
         );
     }
     context
-        .settings
+        .session
         .host
-        .load(&plugin, Purpose::FewCalls, &context.settings.limits)
+        .load(&plugin, Purpose::FewCalls, &context.session.limits())
         .await?;
     let mut failed = 0;
     for file in &files {
         let began = Instant::now();
         let result = async {
-            Case::parse(&yaml::read_file(file)?)?
-                .check(&context.settings.host, &plugin)
-                .await
+            crate::action::test::check(
+                &Case::parse(&yaml::read_file(file)?)?,
+                &context.session.host,
+                &plugin,
+            )
+            .await
         }
         .await;
         failed += usize::from(result.is_err());

@@ -1,6 +1,6 @@
 //! `host list`, `host status` and `host uninstall`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Context,
@@ -8,37 +8,35 @@ use super::{
     terminal::{self, Terminal},
 };
 use crate::{
-    error::{Error, Result},
+    action::{
+        status::{self, Summary},
+        uninstall::{Uninstall, UninstallOptions, UninstallPlan},
+    },
+    base::{
+        error::{Error, Result},
+        progress::{printable, printable_lines},
+    },
     plugin::Plugin,
-    progress::{printable, printable_lines},
     release::record::Origin,
-    run::releases::{Proposal, Summary},
-    text::json::{self, Fields},
 };
 
-fn row(
-    Summary {
-        name,
-        namespace,
-        run,
-        ..
-    }: &Summary,
-) -> [String; 6] {
-    let run = run.as_ref().unwrap_or(&Value::Null);
-    let (plugin, last) = (&run["plugin"], &run["lastRun"]);
-    [
-        namespace,
-        name,
-        plugin.text("name"),
-        plugin.text("version"),
-        last["result"].as_str().unwrap_or("unreadable"),
-        last.text("time"),
-    ]
-    .map(Into::into)
-}
-
-fn heading() -> [String; 6] {
-    ["NAMESPACE", "NAME", "PLUGIN", "VERSION", "LAST RUN", "AT"].map(Into::into)
+fn summary_table(releases: &[Summary]) -> String {
+    let mut rows =
+        vec![["NAMESPACE", "NAME", "PLUGIN", "VERSION", "LAST RUN", "AT"].map(String::from)];
+    for release in releases {
+        let plugin = release.plugin.as_ref();
+        let last_run = release.last_run.as_ref();
+        let row: [&str; 6] = [
+            &release.namespace,
+            &release.name,
+            plugin.map_or("", |plugin| &plugin.name),
+            plugin.map_or("", |plugin| &plugin.version),
+            last_run.map_or("unreadable", |run| run.result.as_str()),
+            last_run.map_or("", |run| &run.time),
+        ];
+        rows.push(row.map(String::from));
+    }
+    terminal::table(rows)
 }
 
 pub(super) async fn list(
@@ -46,47 +44,39 @@ pub(super) async fn list(
     all_namespaces: bool,
     format: Option<Format>,
 ) -> Result<()> {
-    let releases = context.settings.list_releases(all_namespaces).await?;
-    match format {
-        Some(format) => terminal::document(&json!({"releases": releases}), format),
-        None if releases.is_empty() => {
-            context.terminal.line(if all_namespaces {
-                "no releases"
-            } else {
-                "no releases in this namespace; -A lists them all"
-            });
-            Ok(())
-        }
-        None => terminal::print(&terminal::table(
-            std::iter::once(heading()).chain(releases.iter().map(row)),
-        )),
+    let releases = status::list(&context.session, all_namespaces).await?;
+    if let Some(format) = format {
+        return terminal::document(&json!({"releases": releases}), format);
     }
+    if releases.is_empty() {
+        context.terminal.line(if all_namespaces {
+            "no releases"
+        } else {
+            "no releases in this namespace; -A lists them all"
+        });
+        return Ok(());
+    }
+    terminal::print(&summary_table(&releases))
 }
 
 pub(super) async fn status(context: &Context, name: &str, format: Option<Format>) -> Result<()> {
-    let (summary, output, members) = context.settings.release_status(name).await?;
-    let mut document = json::value_of(&summary);
+    let status = status::status(&context.session, name).await?;
     if let Some(format) = format {
-        (document["output"], document["members"]) = (output.into(), json::value_of(&members));
-        return terminal::document(&document, format);
+        return terminal::document(&json!(status), format);
     }
-    let why = document["lastRun"]["message"]
-        .as_str()
-        .map(|message| format!("\n{}\n", printable_lines(message)));
-    let members = members.into_iter().map(|member| {
-        [
+    let mut text = summary_table(std::slice::from_ref(&status.summary));
+    if let Some(message) = status.summary.last_run.and_then(|run| run.message) {
+        text += &format!("\n{}\n", printable_lines(&message));
+    }
+    let mut rows = vec![["MEMBER", "STATE", ""].map(String::from)];
+    for member in status.members {
+        rows.push([
             member.object.to_string(),
             member.state.into(),
             member.message,
-        ]
-    });
-    let members =
-        terminal::table(std::iter::once(["MEMBER", "STATE", ""].map(Into::into)).chain(members));
-    terminal::print(&format!(
-        "{}{}\n{members}",
-        terminal::table([heading(), row(&summary)]),
-        why.unwrap_or_default()
-    ))
+        ]);
+    }
+    terminal::print(&format!("{text}\n{}", terminal::table(rows)))
 }
 
 /// The recorded plugin, if it is at hand and is what ran. A bundled one may be of a later version.
@@ -95,77 +85,68 @@ async fn recorded_plugin(
     origin: &Origin,
     args: &UninstallArgs,
 ) -> Option<Plugin> {
-    let found = context.plugin(&origin.source, &args.source).await.ok();
-    let found = found.filter(|plugin| {
-        plugin.digest() == origin.digest
-            || (plugin.is_bundled() && plugin.identity() == origin.identity)
-    });
-    if found.is_none() {
-        context.settings.reporter.warn(format!(
-            "{} is not at hand, so its uninstall step is skipped; --plugin gives it",
-            origin.name
-        ));
+    if let Ok(plugin) = context.plugin(&origin.source, &args.source).await
+        && (plugin.digest() == origin.digest
+            || (plugin.is_bundled() && plugin.identity() == origin.identity))
+    {
+        return Some(plugin);
     }
-    found
+    context.session.reporter.warn(format!(
+        "{} is not at hand, so its uninstall step is skipped; --plugin gives it",
+        origin.name
+    ));
+    None
 }
 
-pub(super) async fn uninstall(
-    mut context: Context,
-    args: UninstallArgs,
-    catch_signals: impl FnOnce(),
-) -> Result<()> {
+fn plan_text(plan: &UninstallPlan<'_>) -> String {
+    let mut lines = Vec::new();
+    if let Some(plugin) = plan.step_of {
+        lines.push(format!("will run the uninstall step of {plugin}"));
+    }
+    for member in &plan.removal.delete {
+        lines.push(format!("will delete {}", member.target));
+    }
+    for member in &plan.removal.kept {
+        lines.push(format!("will keep {}, unless --delete-kept", member.target));
+    }
+    lines.iter().map(|line| printable(line) + "\n").collect()
+}
+
+async fn confirm(context: &Context, args: &UninstallArgs, plan: String) -> Result<()> {
+    terminal::print(&plan)?;
+    if args.yes || args.dry_run {
+        return Ok(());
+    }
+    let screen = context.terminal.clone();
+    let question = format!("Uninstall {}?", args.release);
+    if Terminal::can_ask()
+        && tokio::task::spawn_blocking(move || screen.ask(&question))
+            .await
+            .unwrap_or(false)
+    {
+        return Ok(());
+    }
+    Err(Error::usage("nothing was deleted").hint("pass --yes to go ahead without being asked"))
+}
+
+pub(super) async fn uninstall(mut context: Context, args: UninstallArgs) -> Result<()> {
     context.guard_with(&args.guard)?;
-    (context.settings.dry_run, context.settings.delete_kept) = (args.dry_run, args.delete_kept);
-    let (namespace, record) = context.settings.find_release(&args.release).await?;
-    let plugin = match (&args.plugin, &record) {
+    let found = status::find(&context.session, &args.release).await?;
+    let plugin = match (&args.plugin, &found.record) {
         (Some(name), _) => Some(context.plugin(name, &args.source).await?),
         (None, Some(record)) if record.plugin.uninstalls => {
             recorded_plugin(&context, &record.plugin, &args).await
         }
         _ => None,
     };
-    let confirm = |Proposal { removal, step_of }: Proposal<'_>| {
-        let step = step_of.map(|plugin| format!("will run the uninstall step of {plugin}"));
-        let deleted = removal
-            .delete
-            .iter()
-            .map(|member| format!("will delete {}", member.target));
-        let kept = removal
-            .kept
-            .iter()
-            .map(|member| format!("will keep {}, unless --delete-kept", member.target));
-        let plan: String = step
-            .into_iter()
-            .chain(deleted)
-            .chain(kept)
-            .map(|line| printable(&line) + "\n")
-            .collect();
-        let (screen, question) = (
-            context.terminal.clone(),
-            format!("Uninstall {}?", args.release),
-        );
-        async move {
-            terminal::print(&plan)?;
-            let ask = async || {
-                tokio::task::spawn_blocking(move || screen.ask(&question))
-                    .await
-                    .unwrap_or(false)
-            };
-            if args.yes || args.dry_run || (Terminal::can_ask() && ask().await) {
-                return Ok(());
-            }
-            Err(Error::usage("nothing was deleted")
-                .hint("pass --yes to go ahead without being asked"))
-        }
+    let options = UninstallOptions {
+        dry_run: args.dry_run,
+        delete_kept: args.delete_kept,
+        force: args.force,
     };
-    catch_signals();
-    context
-        .settings
-        .uninstall(
-            (&args.release, &namespace, record),
-            plugin,
-            args.force,
-            confirm,
-        )
+    context.catch_signals();
+    let uninstall = Uninstall::new(&context.session, found, plugin, options);
+    uninstall
+        .execute(|plan| confirm(&context, &args, plan_text(&plan)))
         .await
 }

@@ -7,13 +7,18 @@ use super::{
     args::{GuardArgs, InputArgs, RegistryArgs, SourceArgs},
     terminal::Terminal,
 };
+use crate::base::deadline::Deadline;
 use crate::{
-    error::{Error, Result},
-    input::Input,
-    permissions::{Policy, consent::Consent},
-    plugin::Plugin,
-    registry::{self, PublicKey, Registry},
-    text::yaml,
+    base::{
+        error::{Error, Result},
+        format::yaml,
+    },
+    plugin::{
+        Plugin,
+        input::Input,
+        permissions::{Policy, consent::Consent},
+        registry::{self, PublicKey, Registry},
+    },
 };
 
 impl InputArgs {
@@ -72,32 +77,38 @@ impl RegistryArgs {
 
 impl Context {
     pub fn set_limits(&mut self, flags: &[String]) -> Result<()> {
-        flags.iter().try_for_each(|flag| {
-            let (name, amount) = flag
-                .split_once('=')
-                .ok_or_else(|| Error::usage("--limit takes NAME=AMOUNT, as in memory=512Mi"))?;
-            self.settings.limits.set(name, amount)
-        })
-    }
-
-    pub fn guard_with(&mut self, guard: &GuardArgs) -> Result<()> {
-        self.set_limits(&guard.limit)?;
-        let (settings, terminal) = (&mut self.settings, self.terminal.clone());
-        settings.policy = guard.policy.as_deref().map(Policy::read).transpose()?;
-        settings.audit_log.clone_from(&guard.audit_log);
-        settings.timeout = guard.timeout;
-        settings.lease_duration = guard.lease_seconds.map(Duration::from_secs);
-        settings.consent = match (guard.trust, Terminal::can_ask()) {
-            (true, _) => Consent::Given,
-            (false, true) => Consent::Ask(Arc::new(move |question| terminal.ask(question))),
-            (false, false) => Consent::Withheld,
-        };
+        for flag in flags {
+            let Some((name, amount)) = flag.split_once('=') else {
+                return Err(Error::usage(
+                    "--limit takes NAME=AMOUNT, as in memory=512Mi",
+                ));
+            };
+            self.session.guard.limits.set(name, amount)?;
+        }
         Ok(())
     }
 
-    /// A bare word is a bundled plugin before it is a file, so that a stray file cannot stand in for one.
+    /// The timeout counts from here.
+    pub fn guard_with(&mut self, args: &GuardArgs) -> Result<()> {
+        self.set_limits(&args.limit)?;
+        let session = &mut self.session;
+        session.deadline = Deadline::starting_now(args.timeout, session.deadline.stop.clone());
+        session.lease_duration = args.lease_seconds.map(Duration::from_secs);
+        session.guard.policy = args.policy.as_deref().map(Policy::read).transpose()?;
+        session.guard.audit_log.clone_from(&args.audit_log);
+        let terminal = self.terminal.clone();
+        if args.trust {
+            session.guard.consent = Consent::Given;
+        } else if Terminal::can_ask() {
+            session.guard.consent = Consent::Ask(Arc::new(move |question| terminal.ask(question)));
+        }
+        Ok(())
+    }
+
+    /// A bare word is a bundled plugin before it is a file, so that a stray file cannot stand in
+    /// for one.
     pub async fn plugin(&self, name: &str, source: &SourceArgs) -> Result<Plugin> {
-        let limits = self.settings.effective_limits();
+        let limits = self.session.limits();
         if !name.starts_with(registry::SCHEME) {
             if source.key.is_some() {
                 return Err(Error::usage(
@@ -117,7 +128,8 @@ impl Context {
         };
         let demanded = source.key.as_deref().map(read_key).transpose()?;
         let of_policy = self
-            .settings
+            .session
+            .guard
             .policy
             .iter()
             .flat_map(Policy::keys)
@@ -128,7 +140,10 @@ impl Context {
             .into_iter()
             .chain(of_policy)
             .collect::<Result<_>>()?;
-        let plugin = source.registry.open()?.pull(name, &keys, &limits).await?;
+        let plugin = self
+            .session
+            .bounded(source.registry.open()?.pull(name, &keys, &limits))
+            .await?;
         match demanded {
             Some(key) if !plugin.is_signed_by(key.pem()) => Err(Error::denied(format!(
                 "{name} has no valid signature by this key"

@@ -1,5 +1,7 @@
 //! `host run` and `host diff`.
 
+use std::io::IsTerminal;
+
 use console::style;
 
 use super::{
@@ -8,135 +10,141 @@ use super::{
     inspect, terminal,
 };
 use crate::{
-    error::Result,
-    progress::{printable, printable_lines},
-    run::{Outcome, Run, Settings, output, plan::Plan},
-    text::count,
+    action::{Outcome, Run, RunOptions, plan::Plan},
+    base::{
+        error::Result,
+        output::{self, Files},
+        progress::{printable, printable_lines},
+        text::count,
+    },
 };
 
-pub(super) async fn run(
-    mut context: Context,
-    args: RunArgs,
-    is_diff: bool,
-    catch_signals: impl FnOnce(),
-) -> Result<u8> {
+/// Gives the exit code.
+pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> Result<u8> {
     let Some(name) = &args.plugin else {
-        let mut command = super::command();
-        command.build();
-        let help = command
-            .find_subcommand_mut(if is_diff { "diff" } else { "run" })
-            .map(clap::Command::render_help);
-        return terminal::print(&help.unwrap_or_default().to_string()).map(|()| 0);
+        print_help(if is_diff { "diff" } else { "run" })?;
+        return Ok(0);
     };
     context.guard_with(&args.guard)?;
     let plugin = context.plugin(name, &args.source).await?;
     if args.help {
-        return terminal::print(&inspect::usage(name, &plugin)).map(|()| 0);
+        terminal::print(&inspect::usage(name, &plugin))?;
+        return Ok(0);
     }
-    let (input, dry_run) = (args.input.read()?, args.dry_run || is_diff);
-    args.out_dir
-        .iter()
-        .filter(|_| !dry_run)
-        .try_for_each(|folder| output::check_writable(&folder.join("file")))?;
-    let settings = Settings {
+    let input = args.input.read()?;
+    let options = RunOptions {
         name: args.name.clone(),
         record: args.record.clone(),
         reuse_input: args.reuse_input,
         create_namespace: args.create_namespace,
-        dry_run,
+        dry_run: args.dry_run || is_diff,
         prune: args.prune,
         delete_kept: args.delete_kept,
         force_conflicts: args.force_conflicts,
         once: args.once,
-        ..context.settings.clone()
     };
-    catch_signals();
+    if let Some(folder) = &args.out_dir
+        && !options.dry_run
+    {
+        output::check_writable(&folder.join("file"))?;
+    }
+    context.catch_signals();
     let outcome = Run {
         plugin,
         input,
-        settings,
+        session: context.session.clone(),
+        options,
     }
-    .execute()
+    .start()
     .await?;
     match &outcome.plan {
         Some(plan) if is_diff => {
-            return show_diff(&context, plan, args.output).map(|()| plan.has_differences().into());
+            show_diff(&context, plan, args.output)?;
+            return Ok(plan.has_differences().into());
         }
-        Some(plan) => show_plan(&context, plan, &outcome, &args),
-        None => show_result(&context, &outcome, &args),
-    }?;
+        Some(plan) => show_plan(&context, plan, &outcome, args.output)?,
+        None => show_result(&context, &outcome, &args)?,
+    }
     Ok(0)
 }
 
-fn show_result(
-    context: &Context,
-    Outcome { output, files, .. }: &Outcome,
-    args: &RunArgs,
-) -> Result<()> {
-    match (&args.out_dir, args.output) {
-        _ if files.is_empty() => {}
-        (Some(folder), _) => {
+fn print_help(subcommand: &str) -> Result<()> {
+    let mut command = super::command();
+    command.build();
+    let help = command
+        .find_subcommand_mut(subcommand)
+        .map(clap::Command::render_help);
+    terminal::print(&help.unwrap_or_default().to_string())
+}
+
+fn show_result(context: &Context, outcome: &Outcome, args: &RunArgs) -> Result<()> {
+    let reporter = &context.session.reporter;
+    let files = &outcome.files;
+    if !files.is_empty() {
+        if let Some(folder) = &args.out_dir {
             output::write_all(folder, files)?;
-            context.settings.reporter.info(format!(
+            reporter.info(format!(
                 "wrote {} to {}",
                 count(files.len(), "file"),
                 folder.display()
             ));
-        }
-        (None, Some(Format::Json)) => context.settings.reporter.warn(format!(
-            "dropped {}; pass --out-dir",
-            count(files.len(), "output file")
-        )),
-        (None, _) => {
-            let is_shown = std::io::IsTerminal::is_terminal(&std::io::stdout());
-            return files.iter().try_for_each(|(path, contents)| {
-                let text = String::from_utf8_lossy(contents);
-                let text = if is_shown {
-                    printable_lines(&text).into()
-                } else {
-                    text
-                };
-                terminal::print(&format!(
-                    "---\n# {}\n{text}{}",
-                    printable(path),
-                    if text.ends_with('\n') { "" } else { "\n" }
-                ))
-            });
+        } else if args.output == Some(Format::Json) {
+            reporter.warn(format!(
+                "dropped {}; pass --out-dir",
+                count(files.len(), "output file")
+            ));
+        } else {
+            return print_files(files);
         }
     }
-    match args.output {
-        None if output.is_null() => Ok(()),
-        format => terminal::document(output, format.unwrap_or(Format::Yaml)),
+    if args.output.is_none() && outcome.output.is_null() {
+        return Ok(());
     }
+    terminal::document(&outcome.output, args.output.unwrap_or(Format::Yaml))
 }
 
-fn show_plan(context: &Context, plan: &Plan, outcome: &Outcome, args: &RunArgs) -> Result<()> {
-    let changes = plan.changes.iter().map(|change| change.summary());
-    let waits = plan
-        .assumed_waits
-        .iter()
-        .map(|wait| format!("assumed: {wait}"));
-    let files = outcome
-        .files
-        .keys()
-        .map(|path| format!("would write the file: {path}"));
-    let lines: Vec<_> = changes
-        .chain(waits)
-        .chain(files)
-        .map(|line| printable(&line))
-        .collect();
-    match args.output {
-        // With a format, standard output holds the plugin's output alone, as in a real run.
-        Some(format) => {
-            lines.iter().for_each(|line| context.terminal.line(line));
-            terminal::document(&outcome.output, format)?;
+/// Prints them as one stream of YAML documents.
+fn print_files(files: &Files) -> Result<()> {
+    for (path, contents) in files {
+        let mut text = String::from_utf8_lossy(contents).into_owned();
+        if std::io::stdout().is_terminal() {
+            text = printable_lines(&text);
         }
-        None => terminal::print(
-            &lines
-                .iter()
-                .map(|line| format!("{line}\n"))
-                .collect::<String>(),
-        )?,
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        terminal::print(&format!("---\n# {}\n{text}", printable(path)))?;
+    }
+    Ok(())
+}
+
+fn show_plan(
+    context: &Context,
+    plan: &Plan,
+    outcome: &Outcome,
+    format: Option<Format>,
+) -> Result<()> {
+    let mut lines: Vec<String> = plan.changes.iter().map(|change| change.summary()).collect();
+    lines.extend(
+        plan.assumed_waits
+            .iter()
+            .map(|wait| format!("assumed: {wait}")),
+    );
+    lines.extend(
+        outcome
+            .files
+            .keys()
+            .map(|path| format!("would write the file: {path}")),
+    );
+    for line in lines {
+        // With a format, standard output holds the plugin's output alone, as in a real run.
+        match format {
+            Some(_) => context.terminal.line(printable(&line)),
+            None => terminal::print(&format!("{}\n", printable(&line)))?,
+        }
+    }
+    if let Some(format) = format {
+        terminal::document(&outcome.output, format)?;
     }
     context.terminal.line("dry run: nothing was written");
     Ok(())
@@ -146,11 +154,11 @@ fn show_diff(context: &Context, plan: &Plan, format: Option<Format>) -> Result<(
     if let Some(format) = format {
         return terminal::document(plan, format);
     }
-    plan.assumed_waits.iter().for_each(|wait| {
+    for wait in &plan.assumed_waits {
         context
             .terminal
-            .line(format!("assumed: {}", printable(wait)))
-    });
+            .line(format!("assumed: {}", printable(wait)));
+    }
     for change in plan.changes.iter().filter(|change| !change.diff.is_empty()) {
         let mut text = format!(
             "{}\n",

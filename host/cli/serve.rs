@@ -4,22 +4,35 @@ use std::time::Duration;
 
 use super::{Context, args::ServeArgs, terminal};
 use crate::{
-    error::{Error, Result},
-    progress::{Event, Level, Reporter},
-    run::Settings,
+    action::Session,
+    base::{
+        error::{Error, Result},
+        format::yaml,
+        progress::{Event, Level, Reporter},
+        share::Pool,
+    },
+    k8s::names,
     serve::{self, Options, log},
-    share::Pool,
-    text::{names, yaml},
 };
 
-pub(super) async fn serve(
-    Context { settings, .. }: Context,
-    args: ServeArgs,
-    catch_signals: impl FnOnce(),
-) -> Result<u8> {
-    let reporter = Reporter::new(settings.reporter.verbose, |event| {
-        if let Event::Log { level, text, .. } = event {
-            log(level, &text, None);
+pub(super) async fn serve(context: Context, args: ServeArgs) -> Result<()> {
+    if context.terminal.verbose {
+        super::log::show_on(context.terminal.clone());
+    }
+    let reporter = Reporter::new(|event| {
+        if let Event::Notice {
+            is_warning, text, ..
+        } = event
+        {
+            log(
+                if is_warning {
+                    Level::Warning
+                } else {
+                    Level::Info
+                },
+                &text,
+                None,
+            );
         }
     });
     let pool = Pool::new(args.concurrent_runs.into(), args.memory_budget as usize);
@@ -29,7 +42,8 @@ pub(super) async fn serve(
         pool,
         registry: args.registry.open()?,
     };
-    // Each controller's watches hold connections. Without this, the usual 1,024 descriptors would soon be gone.
+    // Each controller's watches hold connections. Without this, the usual 1,024 descriptors would
+    // soon be gone.
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let _ = rustix::process::setrlimit(
         rustix::process::Resource::Nofile,
@@ -38,20 +52,19 @@ pub(super) async fn serve(
             ..files
         },
     );
-    catch_signals();
-    let settings = Settings {
+    context.catch_signals();
+    let session = Session {
         reporter,
         lease_duration: args.lease_seconds.map(Duration::from_secs),
-        ..settings
+        ..context.session
     };
-    serve::serve(settings, options)
+    serve::serve(session, options)
         .await
         .inspect_err(|error| log(Level::Warning, error.message(), None))
-        .map(|()| 0)
 }
 
 pub(super) fn manifests(context: &Context, image: &str, selector: Option<&str>) -> Result<()> {
-    let only = context.settings.namespace.as_deref();
+    let only = context.session.namespace.as_deref();
     if let Some(bad) = only.filter(|namespace| !names::is_dns_label(namespace)) {
         return Err(Error::usage(format!("{bad:?} is not a valid namespace")));
     }

@@ -7,22 +7,22 @@ use std::{
 
 use console::{Style, style};
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::args::Format;
-use crate::{
+use crate::base::{
     error::{Error, Result},
-    lock::Lock,
-    progress::{Event, Level, printable, printable_lines},
-    text::{json, units::show_duration, yaml},
+    format::{json, units::show_duration, yaml},
+    progress::{Event, printable, printable_lines},
 };
 
 pub(super) struct Terminal {
-    verbose: bool,
+    pub verbose: bool,
     is_live: bool,
     /// The open steps. Only the innermost is drawn.
-    steps: Lock<Vec<String>>,
-    spinner: Lock<Option<ProgressBar>>,
+    steps: Mutex<Vec<String>>,
+    spinner: Mutex<Option<ProgressBar>>,
 }
 
 impl Terminal {
@@ -36,8 +36,8 @@ impl Terminal {
         Self {
             verbose,
             is_live,
-            steps: Lock::default(),
-            spinner: Lock::default(),
+            steps: Mutex::default(),
+            spinner: Mutex::default(),
         }
     }
 
@@ -98,10 +98,9 @@ impl Terminal {
                 self.spin(Some(title));
             }
             Event::Progress(text) if self.is_live && !self.steps.lock().is_empty() => {
-                self.spinner
-                    .lock()
-                    .iter()
-                    .for_each(|spinner| spinner.set_message(text.clone()));
+                if let Some(spinner) = &*self.spinner.lock() {
+                    spinner.set_message(text.clone());
+                }
             }
             Event::StepEnded {
                 title,
@@ -123,26 +122,14 @@ impl Terminal {
                 ));
             }
             _ => {
-                let is_warning = matches!(
-                    event,
-                    Event::Log {
-                        level: Level::Warning,
-                        ..
-                    } | Event::Reconciled {
-                        failure: Some(_),
-                        ..
-                    }
-                );
-                let look = if is_warning {
+                let look = if event.is_warning() {
                     Style::new().yellow()
                 } else {
                     Style::new()
+                };
+                if let Some(line) = event.line(self.verbose, crate::base::remedy::as_flags) {
+                    self.line(look.for_stderr().apply_to(line));
                 }
-                .for_stderr();
-                event
-                    .line(self.verbose)
-                    .into_iter()
-                    .for_each(|line| self.line(look.apply_to(line)));
             }
         }
     }
@@ -153,7 +140,7 @@ pub(super) fn print(text: &str) -> Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::failed(format!("cannot write the result: {error}")))
+            Err(Error::failed("cannot write the result").because(error))
         }
         _ => Ok(()),
     }

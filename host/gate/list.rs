@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Gate, Op, Request, Selectors, Target};
+use super::pipeline::Pipeline;
 use crate::{
-    error::{CallResult, optional},
-    text::json::Fields,
+    base::{error::CallResult, format::json::Fields},
+    k8s::{Op, Request, Target},
 };
 
 pub(crate) struct Page {
     pub items: Vec<Value>,
+    /// The token for the next page.
     pub next: Option<String>,
 }
 
@@ -23,17 +24,16 @@ impl Page {
             .unwrap_or_default();
         items.retain(Value::is_object);
         for item in &mut items {
-            (item["apiVersion"], item["kind"]) = (
-                target.api_version.as_str().into(),
-                target.kind.as_str().into(),
-            );
+            item["apiVersion"] = target.api_version.as_str().into();
+            item["kind"] = target.kind.as_str().into();
         }
         Self { items, next }
     }
 }
 
-impl Gate {
-    /// Sends a list and follows it to its end. Only what `keep` makes of each item stays in memory.
+impl Pipeline {
+    /// Sends a list and follows it to its end. Only what `keep` makes of each item stays in
+    /// memory.
     pub async fn list_all<T>(
         &self,
         mut request: Request,
@@ -41,20 +41,12 @@ impl Gate {
     ) -> CallResult<Vec<T>> {
         let mut kept = Vec::new();
         loop {
-            let Page { items, next } =
-                Page::of(self.send(request.clone()).await?.object, &request.target);
-            kept.extend(items.into_iter().map(&keep));
+            let page = Page::of(self.send(request.clone()).await?.object, &request.target);
+            kept.extend(page.items.into_iter().map(&keep));
             match &mut request.op {
-                Op::List { from, .. } if next.is_some() => *from = next,
+                Op::List { from, .. } if page.next.is_some() => *from = page.next,
                 _ => return Ok(kept),
             }
         }
-    }
-
-    /// The metadata of all objects with these labels. A kind that is not served has none.
-    pub async fn list_metadata(&self, target: Target, labels: &str) -> CallResult<Vec<Value>> {
-        let request =
-            Request::new(Op::list(Selectors::labels(labels), 2000), target).metadata_only();
-        Ok(optional(self.list_all(request, |item| item).await)?.unwrap_or_default())
     }
 }

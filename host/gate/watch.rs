@@ -1,142 +1,123 @@
 //! Watches, as the gate hands them out.
 
 use std::{
-    sync::{Arc, atomic::Ordering},
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
     time::Instant,
 };
 
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Cleared, Gate, Meter, Object, Op, Request, Seen};
+use super::{
+    Cleared, RESERVED_NAMES, WatchEvent, audit::Outcome, backend::backoff, meter::Meter,
+    pipeline::Pipeline,
+};
 use crate::{
-    cluster::backoff,
-    error::{CallResult, reason},
-    limits::Limit,
+    base::{
+        error::{CallResult, reason},
+        limits::Limit,
+    },
+    k8s::{Object, Request},
 };
 
 /// How far a watch reads ahead of its reader.
 const BUFFER: usize = 16;
 
-/// Stops when it is dropped.
+/// A stream of events, which stops when it is dropped.
+///
+/// It ends after [`WatchEvent::Failed`], and after the first state if its backend only pretends.
 pub(crate) struct Watch {
-    seen: mpsc::Receiver<Seen>,
+    events: mpsc::Receiver<WatchEvent>,
     meter: Arc<Meter>,
     hides_bookkeeping: bool,
     _task: AbortOnDropHandle<()>,
 }
 
-impl futures::Stream for Watch {
-    type Item = Seen;
+impl Watch {
+    fn hides(&self, object: &Object) -> bool {
+        self.hides_bookkeeping && object.key().1.starts_with(RESERVED_NAMES)
+    }
+}
 
-    /// Ends after [`Seen::Failed`], and in a dry run after the first state.
-    fn poll_next(
-        mut self: std::pin::Pin<&mut Self>,
-        context: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Option<Seen>> {
-        let hides = self.hides_bookkeeping;
-        let is_hidden =
-            |object: &Object| hides && object.key().1.starts_with(super::RESERVED_NAMES);
+impl futures::Stream for Watch {
+    type Item = WatchEvent;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<WatchEvent>> {
         loop {
-            let mut seen = std::task::ready!(self.seen.poll_recv(context));
-            match &mut seen {
-                Some(Seen::Changed(object) | Seen::Deleted(object)) if is_hidden(object) => {
+            let mut event = ready!(self.events.poll_recv(context));
+            match &mut event {
+                Some(WatchEvent::Changed(object) | WatchEvent::Deleted(object))
+                    if self.hides(object) =>
+                {
                     continue;
                 }
-                Some(Seen::State(objects)) => objects.retain(|object| !is_hidden(object)),
+                Some(WatchEvent::State(objects)) => objects.retain(|object| !self.hides(object)),
                 _ => {}
             }
-            return std::task::Poll::Ready(seen);
+            return Poll::Ready(event);
         }
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.meter.watches.fetch_sub(1, Ordering::Relaxed);
+        self.meter.watches.release_one();
     }
 }
 
-impl Gate {
+impl Pipeline {
     pub fn watch(&self, request: Request) -> CallResult<Watch> {
         self.check(&request, None)?;
         self.count(&self.meter.watches, Limit::Watches, 1)?;
-        let ((out, seen), gate) = (mpsc::channel(BUFFER), self.clone());
         let hides_bookkeeping = self.hides_bookkeeping(&request.target);
+        let (out, events) = mpsc::channel(BUFFER);
+        let pipeline = self.clone();
         let task = tokio::spawn(async move {
-            if let Err(fault) = gate.follow(request, &out).await {
+            if let Err(fault) = pipeline.follow(request, &out).await {
                 // Nobody may be listening any more.
-                let _ = out.send(Seen::Failed(fault)).await;
+                let _ = out.send(WatchEvent::Failed(fault)).await;
             }
         });
         Ok(Watch {
-            seen,
+            events,
             hides_bookkeeping,
             meter: self.meter.clone(),
             _task: AbortOnDropHandle::new(task),
         })
     }
 
-    async fn follow(&self, request: Request, out: &mpsc::Sender<Seen>) -> CallResult<()> {
-        if self.pretence().is_some() {
-            let _ = out.send(Seen::State(self.snapshot(request).await?)).await;
-            return Ok(());
-        }
+    /// Goes on while the kind is not served, since it may be a moment later.
+    async fn follow(&self, request: Request, out: &mpsc::Sender<WatchEvent>) -> CallResult<()> {
         let mut attempt = 0;
         loop {
-            // A long wait for a kind asks again and again, which must not use up the plugin's requests.
+            // A long wait for a kind asks again and again, which must not use up the plugin's
+            // requests.
             let (request, resource) = self.fresh().admit(request.clone()).await?;
-            if let Some(resource) = &resource {
-                self.count(&self.meter.requests, Limit::Requests, 1)?;
-                self.record(&request, Ok("ok"), Instant::now())?;
-                self.pace().await;
-                let cluster = self.cluster().await?;
-                match cluster
-                    .watch(
-                        &Cleared {
-                            gate: self,
-                            request: &request,
-                            resource: Some(resource),
-                        },
-                        out,
-                    )
-                    .await
-                {
-                    Err(fault) if fault.is(reason::KIND_NOT_SERVED) => {
-                        cluster.catalog.forget(&request.target.api_version)
-                    }
-                    Err(fault) => {
-                        self.record(&request, Err(&fault), Instant::now())?;
-                        return Err(fault);
-                    }
-                    Ok(()) => return Ok(()),
-                }
+            if resource.is_some() {
+                self.count_request()?;
+                self.audit(&request, Outcome::Ok, Instant::now())?;
             }
-            if out.send(Seen::Unserved).await.is_err() {
+            let cleared = Cleared::new(self, &request, resource.as_ref());
+            match self.backend().watch(&cleared, out).await {
+                Ok(()) => return Ok(()),
+                Err(fault) if !fault.is(reason::KIND_NOT_SERVED) => {
+                    self.audit(&request, Outcome::Failed(&fault), Instant::now())?;
+                    return Err(fault);
+                }
+                Err(_) if resource.is_some() => self
+                    .backend()
+                    .catalog()
+                    .await?
+                    .forget(&request.target.api_version),
+                Err(_) => {}
+            }
+            if out.send(WatchEvent::Unserved).await.is_err() {
                 return Ok(());
             }
             tokio::time::sleep(backoff(attempt)).await;
             attempt += 1;
         }
-    }
-
-    /// What a watch would see first, pretended writes included.
-    async fn snapshot(&self, request: Request) -> CallResult<Vec<Object>> {
-        let (Op::Watch { selectors }, None) = (&request.op, &request.target.name) else {
-            return Ok(self
-                .find(request.read())
-                .await?
-                .map(Object::new)
-                .into_iter()
-                .collect());
-        };
-        self.list_all(
-            Request {
-                op: Op::list(selectors.clone(), 500),
-                ..request.read()
-            },
-            Object::new,
-        )
-        .await
     }
 }

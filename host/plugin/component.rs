@@ -2,7 +2,7 @@
 
 use wasmparser::{Encoding, Parser, Payload};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const MANIFEST_SECTION: &str = "kubehost-manifest";
 const PACKAGE: &str = "kubehost:plugin/";

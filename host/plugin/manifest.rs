@@ -5,10 +5,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    error::{Error, Result},
-    input::Schema,
-    permissions::{Rules, template},
-    text::{names, yaml},
+    base::{
+        error::{Error, Result},
+        format::yaml,
+    },
+    k8s::names,
+    plugin::{
+        input::Schema,
+        permissions::{Rules, template},
+    },
 };
 
 const FORMAT: u64 = 1;
@@ -62,75 +67,72 @@ impl Manifest {
     }
 
     fn validate(&self) -> Result<()> {
-        let demand = |holds: bool, problem: &str| {
-            if holds {
-                Ok(())
-            } else {
-                Err(Error::usage(problem))
-            }
-        };
-        let (rules, is_plain) = (&self.permissions, |text: &str| {
-            text.bytes().all(|byte| byte.is_ascii_graphic())
-        });
-        demand(
-            names::is_dns_label(&self.name),
-            "its name must be lower-case letters, digits and `-`",
-        )?;
-        demand(
-            (1..=64).contains(&self.version.len()) && is_plain(&self.version),
-            "its version must be one short word",
-        )?;
-        demand(
-            self.default_namespace
-                .as_deref()
-                .is_none_or(names::is_dns_label),
-            "defaultNamespace is not a valid name",
-        )?;
-        rules.validate()?;
-        demand(
-            rules
-                .kube
-                .iter()
-                .all(|rule| rule.kind == "*" || rule.plural.is_some()),
-            "each kube rule needs its kind's plural",
-        )?;
-        demand(
-            rules.field_managers.len() <= 1,
-            "it may ask for one field manager only",
-        )?;
-        for manager in &rules.field_managers {
-            let valid =
-                (1..=128).contains(&manager.len()) && is_plain(manager) && !manager.contains('*');
-            demand(
-                valid && !manager.starts_with("kubehost"),
-                "its field manager must be one word that does not start with `kubehost`",
-            )?;
+        if !names::is_dns_label(&self.name) {
+            return Err(Error::usage(
+                "its name must be lower-case letters, digits and `-`",
+            ));
         }
+        if !is_word(&self.version, 64) {
+            return Err(Error::usage("its version must be one short word"));
+        }
+        if !self
+            .default_namespace
+            .as_deref()
+            .is_none_or(names::is_dns_label)
+        {
+            return Err(Error::usage("defaultNamespace is not a valid name"));
+        }
+        self.permissions.validate()?;
+        self.permissions
+            .check_each(|rule| rule.validate_for_manifest())?;
+        self.validate_field_manager()?;
         self.schema().check_usable()?;
+        for rule in self.permissions.iter() {
+            let reach = rule.reach();
+            for entry in reach.namespaces.into_iter().chain(reach.names).flatten() {
+                self.validate_references(entry)?;
+            }
+        }
+        match &self.release_name {
+            Some(template) => self.validate_references(template),
+            None => Ok(()),
+        }
+    }
 
-        let kube = rules
-            .kube
-            .iter()
-            .flat_map(|rule| [&rule.namespaces, &rule.names]);
-        let lists = kube.chain(
-            rules
-                .secret
-                .iter()
-                .flat_map(|rule| [&rule.namespaces, &rule.names]),
-        );
-        for entry in lists.flatten().flatten().chain(&self.release_name) {
-            for path in template::input_paths(entry).map_err(Error::usage)? {
-                let field = path
-                    .split('.')
-                    .fold(self.schema(), |schema, key| schema.field(key));
-                demand(
-                    field.is_declared() && !field.is_secret(),
-                    &format!("{entry:?} refers to an input that is undeclared or secret"),
-                )?;
+    fn validate_field_manager(&self) -> Result<()> {
+        match self.permissions.field_managers.as_slice() {
+            [] => Ok(()),
+            [manager]
+                if is_word(manager, 128)
+                    && !manager.contains('*')
+                    && !manager.starts_with("kubehost") =>
+            {
+                Ok(())
+            }
+            [_] => Err(Error::usage(
+                "its field manager must be one word that does not start with `kubehost`",
+            )),
+            _ => Err(Error::usage("it may ask for one field manager only")),
+        }
+    }
+
+    fn validate_references(&self, template: &str) -> Result<()> {
+        for path in template::input_paths(template).map_err(Error::usage)? {
+            let field = path
+                .split('.')
+                .fold(self.schema(), |schema, key| schema.field(key));
+            if !field.is_declared() || field.is_secret() {
+                return Err(Error::usage(format!(
+                    "{template:?} refers to an input that is undeclared or secret"
+                )));
             }
         }
         Ok(())
     }
+}
+
+fn is_word(text: &str, longest: usize) -> bool {
+    (1..=longest).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 #[cfg(test)]

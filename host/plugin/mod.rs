@@ -1,18 +1,23 @@
-//! A plugin as a file: everything that can be known without running it.
+//! Everything that can be known of a plugin without running it: its file, manifest, input and
+//! permissions, and the registry that it comes from.
 
 mod bundled;
 pub(crate) mod component;
+pub(crate) mod input;
 mod manifest;
+pub(crate) mod permissions;
+pub(crate) mod registry;
 
 use std::{borrow::Cow, fmt, io::Read, path::Path, sync::Arc};
 
 pub(crate) use component::World;
 pub(crate) use manifest::Manifest;
 
-use crate::{
+use crate::base::{
     error::{Error, Result},
+    format::digest,
     limits::{Limit, Limits},
-    text::{digest, nearest},
+    text::nearest,
 };
 
 /// A component with a valid manifest. Making one runs none of its code. It is cheap to clone.
@@ -104,10 +109,13 @@ impl Plugin {
             Error::usage("the component has no manifest")
                 .hint("attach one with `host pack WASM --manifest FILE --out FILE`")
         })?;
-        let (manifest, world) = (Manifest::parse(text)?, outline.world);
-        let bundled = bundled::ALL.iter().any(|(_, known)| **known == *bytes);
+        let manifest = Manifest::parse(text)?;
+        let world = outline.world;
+        let digest = digest::of(&bytes);
+        let bundled = bundled::ALL.iter().any(|(_, known)| **known == *bytes)
+            || bundled::was_released(&manifest.name, &digest);
         let contents = Contents {
-            digest: digest::of(&bytes),
+            digest,
             bytes,
             manifest,
             world,
@@ -134,7 +142,7 @@ impl Plugin {
     ///
     /// # Errors
     /// With each field that does not fit.
-    pub fn check_input(&self, input: &crate::Input) -> Result<()> {
+    pub fn check_input(&self, input: &input::Input) -> Result<()> {
         input.prepare(self.manifest().schema()).map(drop)
     }
 
@@ -159,7 +167,13 @@ impl Plugin {
         self.contents.world
     }
 
-    /// Whether these very bytes ship in the binary, wherever they were read from.
+    /// Whether this is the bundled plugin of which a release shipped the build with this digest.
+    pub(crate) fn succeeds(&self, digest: &str) -> bool {
+        self.is_bundled() && bundled::was_released(self.name(), digest)
+    }
+
+    /// Whether these very bytes ship in the binary, or did in a release, wherever they were read
+    /// from.
     pub(crate) fn is_bundled(&self) -> bool {
         self.contents.bundled
     }
@@ -194,8 +208,8 @@ impl Plugin {
         }
     }
 
-    /// What stays the same from one version of a plugin to the next. A stranger's file cannot pass for a bundled
-    /// plugin, or for one from a repository.
+    /// What stays the same from one version of a plugin to the next. A stranger's file cannot pass
+    /// for a bundled plugin, or for one from a repository.
     pub(crate) fn identity(&self) -> String {
         match &self.source {
             _ if self.is_bundled() => format!("bundled:{}", self.name()),

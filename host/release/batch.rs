@@ -1,119 +1,78 @@
 //! Applies many objects at once, and skips a write only where it provably would change nothing.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, hash_map::Entry},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Release, Writer, writer::Belief};
+use super::{
+    Release, ReleaseClient,
+    client::PriorState,
+    receipts::{Receipt, Receipts},
+};
 use crate::{
-    disk_cache::DiskCache,
-    error::{ApiError, CallResult},
-    gate::{Identity, PART_OF, Request, Resource, Target},
-    text::{
-        digest,
-        json::{self, Fields},
+    base::{
+        error::{ApiError, CallResult},
+        format::{
+            digest,
+            json::{self, Fields},
+        },
     },
+    gate::Entered,
+    k8s::{Identity, PART_OF, Request, Resource, Target},
 };
 
 /// The server's CPU is the limit from 8 on; more hides the latency of a distant one.
 const CONCURRENCY: usize = 16;
 /// With fewer objects of a kind, reading each is as cheap as a list.
 const WORTH_A_LIST: usize = 8;
+/// The metadata that the plugin gets back.
 const RETURNED: [&str; 5] = ["name", "namespace", "uid", "resourceVersion", "generation"];
 
-/// What an apply sent, and what the server answered. The key is a hash of what was sent.
-#[derive(Serialize, Deserialize, PartialEq)]
-struct Receipt {
-    uid: String,
-    version: String,
-    generation: Option<u64>,
-    /// A hash of the set of fields that we own. A later apply, of which there is no receipt, may have added a label.
-    owned: String,
-}
-
-impl Receipt {
-    fn of(object: &Value, manager: &str) -> Self {
-        let (uid, version) = (
-            object.meta("uid").into(),
-            object.meta("resourceVersion").into(),
-        );
-        let ours = object["metadata"]
-            .items("managedFields")
-            .iter()
-            .filter(|entry| entry["manager"] == manager);
-        let owned = digest::hex(
-            ours.map(|entry| entry["fieldsV1"].to_string())
-                .collect::<String>(),
-        );
-        Self {
-            uid,
-            version,
-            generation: object["metadata"]["generation"].as_u64(),
-            owned,
-        }
-    }
-
-    /// A status write moves the version but not the generation, which does not follow metadata.
-    fn still_holds(&self, sent: &Value, live: &Value, manager: &str) -> bool {
-        let now = Self::of(live, manager);
-        let same_spec = now.generation.is_some()
-            && now.generation == self.generation
-            && now.owned == self.owned;
-        now.uid == self.uid
-            && live.meta("deletionTimestamp").is_empty()
-            && (now.version == self.version
-                || (same_spec && json::contains(&live["metadata"], &sent["metadata"])))
-    }
-}
-
+/// One object of a batch, once it has been authorised.
 struct Item {
+    /// Its place in what the plugin sent.
     index: usize,
     request: Request,
     resource: Option<Resource>,
+    prior: PriorState,
 }
 
-impl Writer<'_> {
-    pub async fn apply_all(
-        &self,
-        requests: Vec<Request>,
-        receipts: &DiskCache,
-    ) -> CallResult<Vec<Value>> {
-        let items = self.admit_all(requests).await?;
-        if items.is_empty() {
-            return Ok(Vec::new());
+struct Done {
+    index: usize,
+    /// Of what was sent.
+    hash: String,
+    receipt: Receipt,
+    outline: Value,
+}
+
+impl ReleaseClient {
+    /// Gives an outline of each object, in the order sent.
+    pub async fn apply_all(&self, requests: Vec<Request>) -> CallResult<Vec<Value>> {
+        let requests: Vec<_> = requests
+            .into_iter()
+            .map(|request| self.without_own_label(request).metadata_only())
+            .collect();
+        let entered = self.gate().enter_all(&requests).await?;
+        let mut items = admit_all(entered, requests).await?;
+
+        let mut receipts_key = None;
+        if let (Some(release), Some(first)) = (&self.release, items.first()) {
+            receipts_key = Some(release.receipts_key(&first.request.target).await?);
+            let objects: Vec<_> = items
+                .iter()
+                .map(|item| (&item.request.target, item.resource.as_ref()))
+                .collect();
+            release.widen(&objects).await?;
+            release.survey(&mut items).await?;
         }
-        let mut beliefs = HashMap::new();
-        let mut cache_key = None;
-        if let Some(release) = self.release {
-            release
-                .widen(
-                    &items
-                        .iter()
-                        .map(|item| (&item.request.target, item.resource.as_ref()))
-                        .collect::<Vec<_>>(),
-                )
-                .await?;
-            if self.gate.pretence().is_none() {
-                beliefs = release.survey(&items).await?;
-                let batch = items.first().map(|item| item.request.target.identity());
-                cache_key = Some(digest::hex(format!(
-                    "{} {} {} {batch:?}",
-                    self.gate.server().await?.0,
-                    release.id,
-                    self.gate.field_manager()
-                )));
-            }
-        }
-        let stored = cache_key
+        let stored = receipts_key
             .as_ref()
-            .filter(|_| !beliefs.is_empty())
-            .and_then(|key| receipts.read(key));
-        let known: HashMap<String, Receipt> = stored
+            .and_then(|key| self.receipts.read(key));
+        let known: Receipts = stored
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();
 
@@ -124,167 +83,171 @@ impl Writer<'_> {
             )
         };
         let (first, rest): (Vec<_>, Vec<_>) = items.into_iter().partition(is_foundation);
-        let mut applied = Vec::new();
+        let mut done: Vec<Done> = Vec::new();
         for stage in [first, rest] {
-            let writes: Vec<_> = stage
-                .into_iter()
-                .map(|item| (beliefs.remove(&item.request.target.identity()), item))
-                .collect();
-            let writes =
-                stream::iter(writes).map(|(belief, item)| self.apply_item(item, belief, &known));
-            applied.extend(
+            let writes = stream::iter(stage).map(|item| self.apply_item(entered, item, &known));
+            done.extend(
                 writes
                     .buffer_unordered(CONCURRENCY)
                     .try_collect::<Vec<_>>()
                     .await?,
             );
         }
-        applied.sort_by_key(|(index, ..)| *index);
 
-        let (fresh, objects): (HashMap<_, _>, _) = applied
-            .into_iter()
-            .map(|(_, receipt, object)| (receipt, object))
-            .unzip();
-        if let Some(key) = cache_key.filter(|_| fresh.len() >= WORTH_A_LIST && fresh != known) {
-            receipts.write(&key, &serde_json::to_vec(&fresh).unwrap_or_default());
+        done.sort_by_key(|done| done.index);
+        let mut receipts = Receipts::new();
+        let mut outlines = Vec::new();
+        for done in done {
+            receipts.insert(done.hash, done.receipt);
+            outlines.push(done.outline);
         }
-        Ok(objects)
-    }
-
-    /// Authorises every object before any is written. A kind that the batch itself defines takes its scope from there.
-    async fn admit_all(&self, requests: Vec<Request>) -> CallResult<Vec<Item>> {
-        let requests: Vec<_> = requests
-            .into_iter()
-            .map(|request| self.without_own_label(request).metadata_only())
-            .collect();
-        requests
-            .iter()
-            .try_for_each(|request| self.gate.check(request, None))?;
-        self.gate.count_objects(requests.len())?;
-        let mut resources = HashMap::new();
-        for request in &requests {
-            let target = &request.target;
-            if let Entry::Vacant(entry) = resources.entry((&target.api_version, &target.kind)) {
-                self.enter(request).await?;
-                let defined = requests.iter().find_map(|other| {
-                    Resource::defined_by(other.op.body()?, target.group(), &target.kind)
-                });
-                let patience = if defined.is_some() {
-                    Duration::ZERO
-                } else {
-                    request.patience
-                };
-                entry.insert(self.gate.resolve(target, patience).await?.or(defined));
-            }
+        if let Some(key) = receipts_key
+            && receipts.len() >= WORTH_A_LIST
+            && receipts != known
+        {
+            self.receipts
+                .write(&key, &serde_json::to_vec(&receipts).unwrap_or_default());
         }
-        let resources: Vec<_> = requests
-            .iter()
-            .map(|request| resources[&(&request.target.api_version, &request.target.kind)].clone())
-            .collect();
-        let (mut items, mut seen) = (Vec::new(), HashSet::new());
-        for (index, (request, resource)) in requests.into_iter().zip(resources).enumerate() {
-            let request = self.gate.settle(request, resource.as_ref())?;
-            if !seen.insert(request.target.identity()) {
-                return Err(ApiError::invalid_call(format!(
-                    "the batch holds {} twice",
-                    request.target
-                ))
-                .into());
-            }
-            let owners = request.op.body().map_or(&[][..], |object| {
-                object["metadata"].items("ownerReferences")
-            });
-            if !owners.is_empty()
-                && let Some(existing) = self.gate.find(request.read().metadata_only()).await?
-            {
-                self.check_new_owners(&request, &existing)?;
-            }
-            items.push(Item {
-                index,
-                request,
-                resource,
-            });
-        }
-        Ok(items)
+        Ok(outlines)
     }
 
     async fn apply_item(
         &self,
+        entered: Entered<'_>,
         item: Item,
-        belief: Option<Belief>,
-        known: &HashMap<String, Receipt>,
-    ) -> CallResult<(usize, (String, Receipt), Value)> {
+        known: &Receipts,
+    ) -> CallResult<Done> {
         let Item {
             index,
             request,
             resource,
+            prior,
         } = item;
-        let (sent, target) = (
-            request.op.body().unwrap_or(&Value::Null),
-            request.target.clone(),
-        );
-        let (hash, manager) = (digest::hex(sent.to_string()), self.gate.field_manager());
-        let object = match belief.unwrap_or(Belief::Absent) {
-            Belief::Present(live)
-                if self.owns(&live)
-                    && known
-                        .get(&hash)
-                        .is_some_and(|receipt| receipt.still_holds(sent, &live, manager)) =>
-            {
-                self.gate
-                    .pass_locally(&request, resource.as_ref(), "unchanged")?;
+        let target = request.target.clone();
+        let hash = digest::hex(request.body().to_string());
+        let manager = &entered.context().field_manager;
+        let is_unchanged = |live: &Value| {
+            self.gate().owns(live)
+                && known
+                    .get(&hash)
+                    .is_some_and(|receipt| receipt.still_holds(request.body(), live, manager))
+        };
+        let object = match prior {
+            PriorState::Present(live) if is_unchanged(&live) => {
+                entered.skip_unchanged(&request, resource.as_ref())?;
                 live
             }
-            belief => self.apply_believing(request, belief).await?.object,
+            prior => self.apply_from(entered, request, prior).await?.object,
         };
-        let outline = json::outline(&target.api_version, &target.kind, &object, &RETURNED);
-        Ok((index, (hash, Receipt::of(&object, manager)), outline))
+        Ok(Done {
+            index,
+            hash,
+            receipt: Receipt::of(&object, manager),
+            outline: json::outline(&target.api_version, &target.kind, &object, &RETURNED),
+        })
     }
 }
 
-impl Release {
-    /// What is known of those objects that an earlier run may have made. One list tells it for many of a kind.
-    async fn survey(&self, items: &[Item]) -> CallResult<HashMap<Identity, Belief>> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for target in items
+/// Authorises every object before any is written.
+async fn admit_all(entered: Entered<'_>, requests: Vec<Request>) -> CallResult<Vec<Item>> {
+    let mut resources = HashMap::new();
+    for request in &requests {
+        let target = &request.target;
+        let kind = (target.api_version.clone(), target.kind.clone());
+        if resources.contains_key(&kind) {
+            continue;
+        }
+        // A kind that the batch itself defines takes its scope from there.
+        let defined = requests
             .iter()
-            .map(|item| &item.request.target)
-            .filter(|target| self.expects(target))
-        {
-            groups
-                .entry((
-                    &target.api_version,
-                    &target.kind,
-                    target.namespace.as_deref(),
-                ))
-                .or_default()
-                .push(target);
+            .find_map(|other| Resource::defined_by(other.body(), target.group(), &target.kind));
+        let patience = if defined.is_some() {
+            Duration::ZERO
+        } else {
+            request.patience
+        };
+        resources.insert(kind, entered.resolve(target, patience).await?.or(defined));
+    }
+    let mut items = Vec::new();
+    let mut seen = HashSet::new();
+    for (index, request) in requests.into_iter().enumerate() {
+        let kind = (
+            request.target.api_version.clone(),
+            request.target.kind.clone(),
+        );
+        let resource = resources.get(&kind).cloned().flatten();
+        let request = entered.admit_as(request, resource.as_ref())?;
+        if !seen.insert(request.target.identity()) {
+            return Err(ApiError::invalid_call(format!(
+                "the batch holds {} twice",
+                request.target
+            ))
+            .into());
         }
-        let (mut beliefs, members) = (HashMap::new(), format!("{PART_OF}={}", self.id));
-        for ((api_version, kind, namespace), targets) in groups {
-            let collection = Target::kind(api_version, kind, namespace);
-            if targets.len() >= WORTH_A_LIST {
-                match self.host.list_metadata(collection.clone(), &members).await {
-                    Err(fault) if fault.is_rbac() => {}
-                    listed => {
-                        let identity = |object: &Value| {
-                            collection.clone().named(object.meta("name")).identity()
-                        };
-                        beliefs.extend(
-                            listed?
-                                .into_iter()
-                                .map(|object| (identity(&object), Belief::Present(object))),
-                        );
-                        continue;
-                    }
-                }
+        entered.check_apply(&request).await?;
+        items.push(Item {
+            index,
+            request,
+            resource,
+            prior: PriorState::Absent,
+        });
+    }
+    Ok(items)
+}
+
+impl Release {
+    /// A batch is known by its cluster, its release and its first object.
+    async fn receipts_key(&self, first: &Target) -> CallResult<String> {
+        let address = self.host.address().await?;
+        let manager = &self.host.context().field_manager;
+        Ok(digest::hex(format!(
+            "{address} {} {manager} {:?}",
+            self.id,
+            first.identity()
+        )))
+    }
+
+    /// Finds out about the objects that an earlier run may have made. One list does so for many of
+    /// a kind.
+    async fn survey(&self, items: &mut [Item]) -> CallResult<()> {
+        let mut collections = BTreeMap::<Identity, Vec<&mut Item>>::new();
+        for item in items {
+            if self.expects(&item.request.target) {
+                item.prior = PriorState::Unknown;
+                let collection = Identity {
+                    name: String::new(),
+                    ..item.request.target.identity()
+                };
+                collections.entry(collection).or_default().push(item);
             }
-            beliefs.extend(
-                targets
-                    .into_iter()
-                    .map(|target| (target.identity(), Belief::Unknown)),
-            );
         }
-        Ok(beliefs)
+        let selector = format!("{PART_OF}={}", self.id);
+        for items in collections
+            .into_values()
+            .filter(|items| items.len() >= WORTH_A_LIST)
+        {
+            let collection = Target {
+                name: None,
+                ..items[0].request.target.clone()
+            };
+            let listed = match self.host.list_metadata(collection, &selector).await {
+                Err(fault) if fault.is_rbac() => continue,
+                listed => listed?,
+            };
+            let mut by_name: HashMap<String, Value> = listed
+                .into_iter()
+                .map(|object| (object.meta("name").into(), object))
+                .collect();
+            for item in items {
+                let found = item
+                    .request
+                    .target
+                    .name
+                    .as_ref()
+                    .and_then(|name| by_name.remove(name));
+                item.prior = found.map_or(PriorState::Absent, PriorState::Present);
+            }
+        }
+        Ok(())
     }
 }

@@ -1,263 +1,360 @@
-//! An expiring lock. Expiry is judged by the server's clock alone, so a client's wrong clock cannot steal a Lease.
+//! An expiring lock. Expiry is judged by the server's own stamps or by time that we saw pass, so a
+//! wrong clock, here or in a proxy, cannot steal a Lease.
 
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
+use kube::api::ObjectMeta;
+use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::CREATE_ONLY;
 use crate::{
-    error::{CallResult, Error, reason},
-    gate::{Fence, Gate, Op, Request, Target, Tenure},
-    text::json::Fields,
+    base::{
+        error::{CallResult, Error, Fault, reason},
+        format::json,
+    },
+    gate::{Fence, HostGate, LeaseState},
+    k8s::{CREATE_ONLY, Op, Request, Target},
 };
 
 pub(crate) const DEFAULT_DURATION: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(200);
+/// A Lease that claims to last longer counts as lasting this long.
+const LONGEST_SECONDS: i32 = 3600;
+/// Writes are held back while renewals fail, so an outage is safe to sit out for this long.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(300);
 
 /// The Leases of one run. Dropping this stops renewing them.
 pub(crate) struct Leases {
-    gate: Gate,
-    held: Vec<(Target, String)>,
+    gate: HostGate,
+    held: Vec<Held>,
     pub fence: Fence,
-    renewal: AbortOnDropHandle<()>,
+    renewal: Option<AbortOnDropHandle<()>>,
 }
 
+/// A Lease as it was last read.
 #[derive(Clone)]
-struct Claim {
-    gate: Gate,
-    holder: String,
+struct Held {
+    target: Target,
+    lease: Lease,
+}
+
+/// Who wants a Lease, and for how long at a time.
+#[derive(Clone)]
+struct Claimant {
+    gate: HostGate,
+    identity: String,
     duration: Duration,
 }
 
 impl Leases {
     /// Takes the Leases in the order given, and says whom it waits for.
-    pub async fn take(gate: &Gate, names: &[String], duration: Duration) -> CallResult<Self> {
-        let from = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let user = from("USER").map_or(String::new(), |user| format!("{user}@"));
-        let machine = from("HOSTNAME")
-            .or_else(|| Some(std::fs::read_to_string("/etc/hostname").ok()?.trim().into()));
-        let holder = format!(
-            "{user}{}/{}/{:08x}",
-            machine.unwrap_or_default(),
-            std::process::id(),
-            rand::random::<u32>()
-        );
-        let claim = Claim {
+    pub async fn take(gate: &HostGate, names: &[String], duration: Duration) -> CallResult<Self> {
+        let claimant = Claimant {
             gate: gate.clone(),
-            holder,
+            identity: own_identity(),
             duration,
         };
-
-        let (tenure, fence) = watch::channel(Tenure::Until(Instant::now()));
-        let (mut held, mut kept) = (Vec::new(), Vec::new());
-        let mut renewal = AbortOnDropHandle::new(tokio::spawn(async {}));
-        for name in names {
-            let target =
-                Target::kind("coordination.k8s.io/v1", "Lease", Some(gate.namespace())).named(name);
-            let (lease, since) = claim.take(&target).await?;
-            held.push((target.clone(), lease.meta("uid").to_owned()));
-            kept.push((target, lease));
-            // The first Lease is kept alive while the second is awaited.
-            drop(renewal);
-            tenure.send_if_modified(|tenure| {
-                *tenure = if let Tenure::Until(_) = tenure {
-                    claim.tenure(since)
-                } else {
-                    tenure.clone()
-                };
-                true
-            });
-            renewal = AbortOnDropHandle::new(tokio::spawn(
-                claim.clone().keep(kept.clone(), tenure.clone()),
-            ));
-        }
-        Ok(Self {
+        let (state, receiver) = watch::channel(LeaseState::HeldUntil(Instant::now()));
+        let mut leases = Self {
             gate: gate.clone(),
-            held,
-            fence: Fence(fence),
-            renewal,
+            held: Vec::new(),
+            fence: Fence(receiver),
+            renewal: None,
+        };
+        for name in names {
+            let target = Target::kind(
+                "coordination.k8s.io/v1",
+                "Lease",
+                Some(&gate.context().namespace),
+            )
+            .named(name);
+            // The first Lease is kept alive while the second is awaited.
+            let (held, since) = claimant.take(target).await?;
+            leases.held.push(held);
+            leases.renewal = None;
+            claimant.extend(&state, since);
+            let renewal = claimant.clone().keep(leases.held.clone(), state.clone());
+            leases.renewal = Some(AbortOnDropHandle::new(tokio::spawn(renewal)));
+        }
+        Ok(leases)
+    }
+
+    /// Deletes the Leases, unless they may have passed to someone else.
+    pub async fn give_up(&self) {
+        if self.fence.pass().await.is_err() {
+            return;
+        }
+        if let Some(renewal) = &self.renewal {
+            renewal.abort();
+        }
+        for held in &self.held {
+            // One that stays behind expires.
+            let _ = self.gate.send(held.deletion()).await;
+        }
+    }
+}
+
+/// `USER@MACHINE/PROCESS/RANDOM`, so that a person can tell whom they wait for.
+fn own_identity() -> String {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let user = variable("USER").map_or(String::new(), |user| format!("{user}@"));
+    let machine = variable("HOSTNAME")
+        .or_else(|| std::fs::read_to_string("/etc/hostname").ok())
+        .unwrap_or_default();
+    format!(
+        "{user}{}/{}/{:08x}",
+        machine.trim(),
+        std::process::id(),
+        rand::random::<u32>()
+    )
+}
+
+async fn pause() {
+    tokio::time::sleep(POLL.mul_f64(rand::random_range(0.5..1.5))).await;
+}
+
+/// Whether a write failed only because someone else got to the Lease first.
+fn was_overtaken(fault: &Fault) -> bool {
+    fault.is(reason::CONFLICT) || fault.is_absence()
+}
+
+impl Held {
+    fn parse(target: &Target, object: Value) -> CallResult<Self> {
+        match serde_json::from_value(object) {
+            Ok(lease) => Ok(Self {
+                target: target.clone(),
+                lease,
+            }),
+            Err(error) => Err(Error::failed(format!("cannot read {target}"))
+                .because(error)
+                .into()),
+        }
+    }
+
+    fn holder(&self) -> &str {
+        self.lease
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.holder_identity.as_deref())
+            .unwrap_or_default()
+    }
+
+    fn seconds(&self) -> i64 {
+        let claimed = self
+            .lease
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.lease_duration_seconds);
+        claimed.unwrap_or(0).clamp(0, LONGEST_SECONDS).into()
+    }
+
+    /// When the server last saw it written, in the whole seconds of its stamps.
+    fn last_written(&self) -> Option<i64> {
+        let entries = self.lease.metadata.managed_fields.iter().flatten();
+        entries
+            .filter_map(|entry| Some(entry.time.as_ref()?.0.as_second()))
+            .max()
+    }
+
+    /// A change to this very version.
+    fn patch(&self, spec: LeaseSpec) -> Request {
+        let metadata = ObjectMeta {
+            resource_version: self.lease.metadata.resource_version.clone(),
+            ..ObjectMeta::default()
+        };
+        Request::patch(
+            self.target.clone(),
+            json::value_of(Lease {
+                metadata,
+                spec: Some(spec),
+            }),
+        )
+    }
+
+    fn renewal(&self) -> Request {
+        self.patch(LeaseSpec {
+            renew_time: Some(MicroTime(Timestamp::now())),
+            ..LeaseSpec::default()
         })
     }
 
-    /// Deletes the Leases, unless they may have passed to someone else. One that stays behind expires.
-    pub async fn give_up(&self) {
-        if self.fence.pass().await.is_ok() {
-            self.renewal.abort();
-            for (target, uid) in &self.held {
-                let _ = self
-                    .gate
-                    .send(Request::new(Op::delete(uid), target.clone()))
-                    .await;
-            }
-        }
+    fn deletion(&self) -> Request {
+        Request::new(
+            Op::delete(self.lease.metadata.uid.as_deref()),
+            self.target.clone(),
+        )
     }
 }
 
-fn micro_time() -> String {
-    format!("{:.6}", jiff::Timestamp::now())
-}
-
-impl Claim {
+impl Claimant {
     /// Writes stop a little before others may take over, to leave time for those under way.
-    fn tenure(&self, since: Instant) -> Tenure {
-        Tenure::Until(since + self.duration.mul_f64(0.8))
+    fn extend(&self, state: &watch::Sender<LeaseState>, since: Instant) {
+        state.send_modify(|state| {
+            if let LeaseState::HeldUntil(end) = state {
+                *end = since + self.duration.mul_f64(0.8);
+            }
+        });
     }
 
-    fn spec(&self) -> Value {
-        let (seconds, now) = (self.duration.as_secs().max(1), micro_time());
-        json!({"holderIdentity": self.holder, "leaseDurationSeconds": seconds, "acquireTime": now, "renewTime": now})
+    async fn read(&self, target: &Target) -> CallResult<Option<Held>> {
+        let found = self.gate.find(Request::get(target.clone())).await?;
+        found.map(|object| Held::parse(target, object)).transpose()
     }
 
-    async fn take(&self, target: &Target) -> CallResult<(Value, Instant)> {
-        let (mut watched, mut announced) = (None::<(String, Instant)>, String::new());
-        let mut has_tried = false;
+    /// Gives the Lease, and a moment before the server granted it.
+    async fn take(&self, target: Target) -> CallResult<(Held, Instant)> {
+        let mut has_lost_a_race = false;
         loop {
-            if std::mem::replace(&mut has_tried, true) {
-                tokio::time::sleep(POLL.mul_f64(rand::random_range(0.5..1.5))).await;
-            }
             let since = Instant::now();
-            if watched.is_none() {
-                let metadata = json!({"name": target.name, "namespace": target.namespace, "resourceVersion": CREATE_ONLY});
-                let object = json!({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata, "spec": self.spec()});
-                match self.gate.send(Request::apply(object, false)).await {
-                    Err(fault)
-                        if fault.is(reason::CONFLICT) || fault.is(reason::ALREADY_EXISTS) => {}
-                    taken => return Ok((taken?.object, since)),
-                }
+            match self.gate.send(self.creation(&target)).await {
+                Ok(reply) => return Ok((Held::parse(&target, reply.object)?, since)),
+                Err(fault) if fault.is_clash() => {}
+                Err(fault) => return Err(fault),
             }
-            let Some(lease) = self
-                .gate
-                .find(Request::new(Op::Get, target.clone()))
-                .await?
-            else {
-                watched = None;
-                continue;
-            };
-            let (holder, version) = (
-                lease["spec"].text("holderIdentity"),
-                lease.meta("resourceVersion"),
-            );
-            let unchanged_since = watched
-                .take()
-                .filter(|(seen, _)| seen == version)
-                .map_or_else(Instant::now, |(_, at)| at);
-            let seconds = lease["spec"]["leaseDurationSeconds"]
-                .as_u64()
-                .unwrap_or(0)
-                .min(3600);
-            // The server stamps each write in whole seconds.
-            let stamps = lease["metadata"]
-                .items("managedFields")
-                .iter()
-                .filter_map(|entry| entry.text("time").parse().ok());
-            let (written, now) = (
-                stamps.map(jiff::Timestamp::as_second).max(),
-                self.gate.server().await?.1,
-            );
-            let expired = unchanged_since.elapsed().as_secs() >= seconds
-                || written.is_some_and(|written| now > written + seconds as i64);
-            // It is already ours if a reply was lost.
-            if holder == self.holder {
-                return Ok((lease, since));
+            if let Some(ours) = self.outwait(&target).await? {
+                return Ok((ours, since));
             }
-            if expired {
-                // Deleted, not taken over, so that the old holder's own delete can never match the new Lease.
-                let patch = json!({"metadata": {"resourceVersion": version}, "spec": {"holderIdentity": "", "leaseDurationSeconds": 1}});
-                let revoked = self
-                    .gate
-                    .send(Request::new(Op::Patch { patch }, target.clone()))
-                    .await;
-                let removed = match revoked {
-                    Ok(_) => {
-                        self.gate
-                            .send(Request::new(Op::delete(lease.meta("uid")), target.clone()))
-                            .await
-                    }
-                    failed => failed,
-                };
-                match removed {
-                    Err(fault) if !fault.is(reason::CONFLICT) && !fault.is_absence() => {
-                        return Err(fault);
-                    }
-                    _ => continue,
-                }
+            // Others may be racing for it too.
+            if std::mem::replace(&mut has_lost_a_race, true) {
+                pause().await;
             }
-            if announced != holder && !holder.is_empty() {
-                self.gate
-                    .reporter()
-                    .info(format!("waiting for {holder}, who holds {target}"));
-                announced = holder.into();
-            }
-            watched = Some((version.into(), unchanged_since));
         }
     }
 
-    async fn keep(self, mut leases: Vec<(Target, Value)>, tenure: watch::Sender<Tenure>) {
+    fn creation(&self, target: &Target) -> Request {
+        let now = MicroTime(Timestamp::now());
+        let lease = Lease {
+            metadata: ObjectMeta {
+                name: target.name.clone(),
+                namespace: target.namespace.clone(),
+                resource_version: Some(CREATE_ONLY.into()),
+                ..ObjectMeta::default()
+            },
+            spec: Some(LeaseSpec {
+                holder_identity: Some(self.identity.clone()),
+                lease_duration_seconds: Some(
+                    self.duration.as_secs().clamp(1, LONGEST_SECONDS as u64) as i32,
+                ),
+                acquire_time: Some(now.clone()),
+                renew_time: Some(now),
+                ..LeaseSpec::default()
+            }),
+        };
+        Request::apply(json::value_of(lease), false)
+    }
+
+    /// Ends when the Lease is gone. Gives it if it is already ours, as it is after a lost reply.
+    async fn outwait(&self, target: &Target) -> CallResult<Option<Held>> {
+        let mut version = None;
+        let mut expires = Instant::now();
+        let mut announced = String::new();
+        while let Some(held) = self.read(target).await? {
+            if held.holder() == self.identity {
+                return Ok(Some(held));
+            }
+            if version != held.lease.metadata.resource_version {
+                // Only the first version that we see can be much older than our sight of it.
+                let age = if version.is_none() {
+                    self.age(&held).await?
+                } else {
+                    0
+                };
+                let left = (held.seconds() - age).max(0);
+                expires = Instant::now() + Duration::from_secs(left.unsigned_abs());
+                version.clone_from(&held.lease.metadata.resource_version);
+            }
+            if Instant::now() >= expires {
+                match self.revoke(&held).await {
+                    Ok(()) => return Ok(None),
+                    Err(fault) if was_overtaken(&fault) => {}
+                    Err(fault) => return Err(fault),
+                }
+            } else if announced != held.holder() && !held.holder().is_empty() {
+                announced = held.holder().into();
+                self.gate
+                    .context()
+                    .reporter
+                    .info(format!("waiting for {announced}, who holds {target}"));
+            }
+            pause().await;
+        }
+        Ok(None)
+    }
+
+    /// How many seconds ago, at least, the Lease was last written.
+    ///
+    /// The server stamps a dry run as it does a write, and so tells its own time. A `Date` header
+    /// may be a proxy's.
+    async fn age(&self, held: &Held) -> CallResult<i64> {
+        let stamped = match self.gate.send(held.renewal().dry_run()).await {
+            Ok(reply) => Held::parse(&held.target, reply.object)?,
+            Err(fault) if was_overtaken(&fault) => return Ok(0),
+            Err(fault) => return Err(fault),
+        };
+        Ok(match (stamped.last_written(), held.last_written()) {
+            (Some(now), Some(written)) => (now - written - 1).max(0),
+            _ => 0,
+        })
+    }
+
+    /// Deletes the Lease and does not take it over, so that the old holder's own delete can never
+    /// match the new one.
+    async fn revoke(&self, held: &Held) -> CallResult<()> {
+        let emptied = LeaseSpec {
+            holder_identity: Some(String::new()),
+            lease_duration_seconds: Some(1),
+            ..LeaseSpec::default()
+        };
+        self.gate.send(held.patch(emptied)).await?;
+        self.gate.send(held.deletion()).await?;
+        Ok(())
+    }
+
+    /// Renews the Leases until one is lost.
+    async fn keep(self, mut leases: Vec<Held>, state: watch::Sender<LeaseState>) {
+        let patience = self.duration.max(Duration::from_secs(3));
         let mut renewed = Instant::now();
         'renew: loop {
             tokio::time::sleep(self.duration / 4).await;
             let since = Instant::now();
-            for (target, lease) in &mut leases {
-                let why = match tokio::time::timeout(
-                    self.duration.max(Duration::from_secs(3)),
-                    self.renew(target, lease),
-                )
-                .await
-                {
+            for held in &mut leases {
+                let why = match tokio::time::timeout(patience, self.renew(held)).await {
                     Ok(Ok(None)) => continue,
                     Ok(Ok(Some(why))) => why,
-                    // Writes are held back meanwhile, so an outage is safe to sit out.
-                    _ if renewed.elapsed() < Duration::from_secs(300) => continue 'renew,
+                    _ if renewed.elapsed() < LONGEST_OUTAGE => continue 'renew,
                     _ => "it could not be renewed for 5m".into(),
                 };
-                tenure.send_replace(Tenure::Lost(
-                    Error::failed(format!("lost {target}: {why}"))
-                        .hint("this run has stopped writing"),
-                ));
+                let error = Error::failed(format!("lost {}: {why}", held.target))
+                    .hint("this run has stopped writing");
+                state.send_replace(LeaseState::Lost(error));
                 return;
             }
             renewed = since;
-            tenure.send_if_modified(|tenure| {
-                *tenure = if let Tenure::Until(_) = tenure {
-                    self.tenure(since)
-                } else {
-                    tenure.clone()
-                };
-                true
-            });
+            self.extend(&state, since);
         }
     }
 
     /// Gives why the Lease is lost, if it is.
-    async fn renew(&self, target: &Target, lease: &mut Value) -> CallResult<Option<String>> {
+    async fn renew(&self, held: &mut Held) -> CallResult<Option<String>> {
         loop {
-            let patch = json!({"metadata": {"resourceVersion": lease.meta("resourceVersion")}, "spec": {"renewTime": micro_time()}});
-            match self
-                .gate
-                .send(Request::new(Op::Patch { patch }, target.clone()))
-                .await
-            {
-                Err(fault) if fault.is(reason::CONFLICT) || fault.is_absence() => {}
-                renewed => {
-                    *lease = renewed?.object;
+            match self.gate.send(held.renewal()).await {
+                Ok(reply) => {
+                    *held = Held::parse(&held.target, reply.object)?;
                     return Ok(None);
                 }
+                Err(fault) if was_overtaken(&fault) => {}
+                Err(fault) => return Err(fault),
             }
-            match self
-                .gate
-                .find(Request::new(Op::Get, target.clone()))
-                .await?
-            {
-                Some(current) if current["spec"]["holderIdentity"] == *self.holder => {
-                    *lease = current
-                }
+            match self.read(&held.target).await? {
+                Some(current) if current.holder() == self.identity => *held = current,
                 Some(current) => {
-                    return Ok(Some(format!(
-                        "it is now held by {:?}",
-                        current["spec"].text("holderIdentity")
-                    )));
+                    return Ok(Some(format!("it is now held by {:?}", current.holder())));
                 }
                 None => return Ok(Some("it was deleted".into())),
             }

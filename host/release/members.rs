@@ -10,11 +10,13 @@ use super::{
     record::{self, Kind},
 };
 use crate::{
-    error::{Error, Result, optional, reason},
-    gate::{Op, PART_OF, Request, Target},
-    permissions::Action,
-    text::{json::Fields, names},
-    waiting::{self, Goal},
+    base::{
+        error::{Error, Result, optional, reason},
+        format::json::Fields,
+        remedy::Remedy,
+    },
+    gate::ReleaseScope,
+    k8s::{Op, PART_OF, Request, Target, access::Action, goal::Goal, names},
 };
 
 const CONCURRENCY: usize = 16;
@@ -105,11 +107,12 @@ impl Release {
         Ok(members)
     }
 
-    /// The recorded version of a kind, or another if that one is no longer served. `None` if the kind is gone.
+    /// The recorded version of a kind, or another if that one is no longer served. `None` if the
+    /// kind is gone.
     async fn served_version(&self, kind: &Kind) -> Result<Option<String>> {
         let is_served = async |api_version: &str| {
             self.host
-                .resolve(&Target::kind(api_version, &kind.kind, None), Duration::ZERO)
+                .resolve(&Target::kind(api_version, &kind.kind, None))
                 .await
         };
         if is_served(&kind.api_version).await?.is_some() {
@@ -158,7 +161,7 @@ impl Release {
     }
 
     fn check_policy(&self, target: &Target) -> Result<()> {
-        let Some(policy) = &self.host.grants().policy else {
+        let Some(policy) = &self.host.context().grants.policy else {
             return Ok(());
         };
         policy
@@ -168,13 +171,14 @@ impl Release {
             })
     }
 
-    /// Another release that applies this member. An uninstalled one leaves its name behind, so each is looked up.
+    /// Another release that applies this member. An uninstalled one leaves its name behind, so each
+    /// is looked up.
     async fn other_release(
         &self,
         member: &Member,
         alive: &mut HashMap<String, bool>,
     ) -> Result<Option<String>> {
-        let ours = self.terms.name.field_manager(self.host.namespace());
+        let ours = self.options.name.field_manager(self.namespace());
         for manager in member.metadata["metadata"]
             .items("managedFields")
             .iter()
@@ -216,7 +220,8 @@ impl Release {
         Ok(None)
     }
 
-    /// Deletes kind by kind, and waits for each object to be gone before it goes on to the next kind.
+    /// Deletes kind by kind, and waits for each object to be gone before it goes on to the next
+    /// kind.
     pub async fn delete(&self, members: &[Member]) -> Result<()> {
         for kind in members.chunk_by(|one, other| one.target.kind == other.target.kind) {
             let deletions: Vec<_> = kind.iter().map(|member| self.delete_one(member)).collect();
@@ -232,26 +237,25 @@ impl Release {
         let uid = metadata.meta("uid");
         let reply = match optional(
             self.host
-                .send(Request::new(Op::delete(uid), target.clone()))
+                .send(Request::new(Op::delete(Some(uid)), target.clone()))
                 .await,
         ) {
             // Someone has put an object of their own in its place.
             Err(fault) if fault.is(reason::CONFLICT) => return Ok(()),
             reply => reply?,
         };
-        if self.host.pretence().is_some() {
-            return Ok(());
-        }
         if reply.is_some_and(|reply| reply.object["kind"] != "Status") {
-            waiting::until(
-                &self.host,
-                waiting::request(target.clone()),
-                &Goal::Gone(Some(uid.into())),
-                GONE_TIMEOUT,
-            )
-            .await?;
+            self.host
+                .wait(target.clone(), &Goal::Gone(Some(uid.into())), GONE_TIMEOUT)
+                .await?;
         }
-        self.host.reporter().info(format!("deleted {target}"));
+        // A dry run lists what it would delete at its end.
+        if !self.host.is_dry_run() {
+            self.host
+                .context()
+                .reporter
+                .info(format!("deleted {target}"));
+        }
         Ok(())
     }
 
@@ -269,10 +273,10 @@ impl Release {
                 .contains(&member.target.identity())
         });
         let removal = self.plan(stale, delete_kept, false).await?;
-        let reporter = self.host.reporter();
-        removal.kept.iter().for_each(|member| {
-            reporter.info(format!("kept {}; --delete-kept deletes it", member.target))
-        });
+        let reporter = &self.host.context().reporter;
+        for member in &removal.kept {
+            reporter.info_with(format!("kept {}", member.target), Remedy::DeleteKept);
+        }
         for (member, other) in &removal.shared {
             reporter.warn(format!(
                 "kept {}, which the release {other} also applies",

@@ -1,171 +1,210 @@
-//! A release: what one task brought into being, the record that finds it again, and the Lease that guards both.
+//! A release: what one task brought into being, the record that finds it again, and the Lease that
+//! guards both.
 
 mod batch;
+mod client;
 pub(crate) mod lease;
 mod members;
 mod name;
 mod namespace;
+mod receipts;
 pub(crate) mod record;
-mod writer;
+mod tracking;
 
-use std::{collections::HashSet, sync::OnceLock, time::Duration};
+use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
 
+use async_trait::async_trait;
+use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::{Mutex, OnceCell, watch};
+use tokio::sync::{OnceCell, watch};
 
-pub(crate) use members::{Member, Removal};
+pub(crate) use client::ReleaseClient;
+pub(crate) use members::Removal;
 pub(crate) use name::Name;
 pub(crate) use namespace::ensure_namespace;
 pub(crate) use record::Record;
-pub(crate) use writer::Writer;
 
 use crate::{
-    error::{CallResult, Error, ErrorKind, Result, optional},
-    gate::{Gate, Gates, Identity, Op, PART_OF, Request, Resource, Target},
-    input,
-    lock::Lock,
-    permissions::{Action, KubeVerb, SecretVerb, consent::Consent},
-    text::{clip, json::Fields},
+    base::{
+        error::{Error, ErrorKind, Result},
+        remedy::Remedy,
+    },
+    gate::{Gates, HostGate, ReleaseScope},
+    k8s::{PART_OF, managed_fields},
+    plugin::{input, permissions::consent::Consent},
 };
 use lease::Leases;
-use namespace::namespace_is_missing;
-use record::{Kind, LastRun, Origin, Success};
+use record::Origin;
+use tracking::Applied;
 
-/// An apply with this `resourceVersion` creates an absent object, and conflicts with any that exists.
-const CREATE_ONLY: &str = "1";
+/// What a run does with the release's record and Lease.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Bookkeeping {
+    /// It holds the Lease, and keeps the record up to date.
+    Write { lease_duration: Duration },
+    /// It only reads the record.
+    Read,
+    /// The same, for a task that writes nothing and so can do without the record.
+    ReadIfAllowed,
+    /// There is no record, as in a test case.
+    None,
+}
 
-pub(crate) struct Terms {
+pub(crate) struct ReleaseOptions {
     pub name: Name,
     /// The plugin that runs. `None` when a release is only looked at or removed.
     pub origin: Option<Origin>,
+    /// The run's input, with markers for its secrets.
     pub input: Value,
-    pub takes_lease: bool,
-    pub lease_duration: Duration,
+    pub bookkeeping: Bookkeeping,
     pub create_namespace: bool,
+    /// For taking the release over from another plugin.
     pub consent: Consent,
 }
 
-impl Terms {
-    /// For looking at a release without changing it.
-    pub fn viewing(name: Name) -> Self {
-        let (lease_duration, consent) = (lease::DEFAULT_DURATION, Consent::Withheld);
+impl ReleaseOptions {
+    pub fn new(name: Name, bookkeeping: Bookkeeping) -> Self {
         Self {
             name,
+            bookkeeping,
             origin: None,
             input: Value::Null,
-            takes_lease: false,
-            lease_duration,
             create_namespace: false,
-            consent,
+            consent: Consent::Withheld,
         }
     }
 }
 
+/// One release, for the length of one run.
 pub(crate) struct Release {
-    terms: Terms,
+    options: ReleaseOptions,
+    /// The value of its members' label.
     id: String,
-    host: Gate,
-    lease_gate: Gate,
+    host: HostGate,
+    lease_keeper: HostGate,
     opened: OnceCell<Result<()>>,
     leases: OnceLock<Leases>,
-    leased: watch::Sender<bool>,
-    record: Mutex<Option<Record>>,
+    is_leased: watch::Sender<bool>,
     /// The record as the run found it.
     before: OnceLock<Record>,
-    applied: Lock<Applied>,
+    /// The record as it is now. It is locked while it is being stored.
+    record: tokio::sync::Mutex<Option<Record>>,
+    applied: Mutex<Applied>,
 }
 
-/// What this run has applied.
-#[derive(Default)]
-struct Applied {
-    objects: HashSet<Identity>,
-    kinds: Vec<Kind>,
+#[async_trait]
+impl ReleaseScope for Release {
+    async fn open(&self) -> Result<()> {
+        self.opened.get_or_init(|| self.open_now()).await.clone()
+    }
+
+    /// A copy of a member has its label, but not by our apply.
+    fn owns(&self, object: &Value) -> bool {
+        object["metadata"]["labels"][PART_OF] == *self.id
+            && managed_fields::entries(object).any(|entry| {
+                self.is_own_manager(entry.manager())
+                    && entry.holds(&["metadata", "labels", PART_OF])
+            })
+    }
 }
 
 impl Release {
-    pub fn new(gates: &Gates, terms: Terms) -> Self {
+    pub fn new(gates: &Gates, options: ReleaseOptions) -> Self {
         Self {
-            id: record::apply_set_id(gates.host.namespace(), &terms.name.name),
-            terms,
-            host: gates.host.clone(),
-            lease_gate: gates.lease.clone(),
+            id: record::apply_set_id(&gates.context().namespace, &options.name.name),
+            options,
+            host: gates.host(),
+            lease_keeper: gates.lease_keeper(),
             opened: OnceCell::new(),
             leases: OnceLock::new(),
-            leased: watch::Sender::new(false),
-            record: Mutex::default(),
+            is_leased: watch::Sender::new(false),
             before: OnceLock::new(),
-            applied: Lock::default(),
+            record: tokio::sync::Mutex::default(),
+            applied: Mutex::default(),
         }
     }
 
     pub fn name(&self) -> &str {
-        &self.terms.name.name
+        &self.options.name.name
     }
 
+    fn namespace(&self) -> &str {
+        &self.host.context().namespace
+    }
+
+    /// The record as the run found it.
     pub fn before(&self) -> Option<&Record> {
         self.before.get()
     }
 
-    /// Takes the Lease and reads the record. It happens once, and not before a plugin needs the cluster.
-    pub async fn open(&self) -> Result<()> {
-        self.opened.get_or_init(|| self.open_now()).await.clone()
+    /// Whether the release writes, or has written, under this name.
+    fn is_own_manager(&self, manager: &str) -> bool {
+        let earlier: Option<&BTreeSet<String>> = self.before().map(|record| &record.field_managers);
+        manager == self.host.context().field_manager
+            || earlier.is_some_and(|all| all.contains(manager))
     }
 
     async fn open_now(&self) -> Result<()> {
-        let terms = &self.terms;
-        if self.host.pretence().is_some() && !self.host.is_dry_run() {
-            return Ok(());
-        }
-        if terms.takes_lease && !self.host.is_dry_run() {
-            let names = terms.name.leases();
-            let take = || Leases::take(&self.lease_gate, &names, terms.lease_duration);
-            let leases = match take().await {
-                Err(fault)
-                    if fault
-                        .api()
-                        .is_some_and(|error| error.is_missing_namespace()) =>
-                {
-                    namespace_is_missing(&self.host, terms.create_namespace).await?;
-                    take().await
-                }
-                taken => taken,
-            }?;
-            self.host
-                .fence_with(self.leases.get_or_init(|| leases).fence.clone());
-            self.leased.send_replace(true);
-        } else {
-            ensure_namespace(&self.host, terms.create_namespace).await?;
+        let options = &self.options;
+        match options.bookkeeping {
+            Bookkeeping::None => return Ok(()),
+            Bookkeeping::Write { lease_duration } => self.take_leases(lease_duration).await?,
+            Bookkeeping::Read | Bookkeeping::ReadIfAllowed => {
+                ensure_namespace(&self.host, options.create_namespace).await?
+            }
         }
         let record = match Record::read(&self.host, self.name()).await {
-            // A task that only reads has no use for a record that it may not read.
             Err(error)
                 if error.kind() == ErrorKind::Denied
-                    && terms.origin.is_some()
-                    && !terms.takes_lease =>
+                    && options.bookkeeping == Bookkeeping::ReadIfAllowed =>
             {
                 None
             }
             read => read?,
         };
-        if let (Some(record), Some(origin)) = (&record, &terms.origin) {
+        let Some(record) = record else { return Ok(()) };
+        if let Some(origin) = &options.origin {
             self.check_takeover(&record.plugin, origin).await?;
-            let earlier = record
-                .last_success
-                .iter()
-                .filter_map(|success| success.input.as_ref());
-            for path in earlier.flat_map(|earlier| input::dropped_paths(earlier, &terms.input)) {
-                self.host.reporter().warn(format!(
-                    "input {path} was set last time and is not now; --reuse-input keeps it"
-                ));
-            }
+            self.warn_of_dropped_input(&record);
         }
-        if let Some(record) = &record {
-            self.before.get_or_init(|| record.clone());
-        }
-        *self.record.lock().await = record;
+        self.before.get_or_init(|| record.clone());
+        *self.record.lock().await = Some(record);
         Ok(())
     }
 
+    async fn take_leases(&self, duration: Duration) -> Result<()> {
+        let names = self.options.name.leases();
+        let leases = match Leases::take(&self.lease_keeper, &names, duration).await {
+            Err(fault)
+                if fault
+                    .api()
+                    .is_some_and(|error| error.is_missing_namespace()) =>
+            {
+                namespace::create_or_refuse(&self.host, self.options.create_namespace).await?;
+                Leases::take(&self.lease_keeper, &names, duration).await?
+            }
+            taken => taken?,
+        };
+        self.host
+            .fence_with(self.leases.get_or_init(|| leases).fence.clone());
+        self.is_leased.send_replace(true);
+        Ok(())
+    }
+
+    fn warn_of_dropped_input(&self, record: &Record) {
+        let Some(earlier) = record.last_input() else {
+            return;
+        };
+        for path in input::dropped_paths(earlier, &self.options.input) {
+            let text = format!("input {path} was set last time and is not now");
+            self.host
+                .context()
+                .reporter
+                .warn_with(text, Remedy::ReuseInput);
+        }
+    }
+
+    /// Fails unless `origin` is the release's own plugin, or the user lets it have the release.
     pub async fn check_takeover(&self, owner: &Origin, origin: &Origin) -> Result<()> {
         let fact = format!(
             "the release {:?} belongs to {}, not {}",
@@ -175,20 +214,24 @@ impl Release {
         );
         if owner.identity == origin.identity
             || self
-                .terms
+                .options
                 .consent
                 .obtain(format!("{fact}.\nTake it over?"))
                 .await
         {
             return Ok(());
         }
-        Err(Error::denied(fact)
-            .hint("choose another release with --name, or take this one over with --trust"))
+        Err(Error::denied(fact).remedy(Remedy::TakeOver))
     }
 
     /// Ends when the Lease is lost, and never otherwise.
     pub async fn lost(&self) -> Error {
-        let _ = self.leased.subscribe().wait_for(|leased| *leased).await;
+        // The sender lives as long as `self` does, so this cannot fail.
+        let _ = self
+            .is_leased
+            .subscribe()
+            .wait_for(|is_leased| *is_leased)
+            .await;
         if let Some(leases) = self.leases.get()
             && let Err(error) = leases.fence.lost().await
         {
@@ -197,171 +240,7 @@ impl Release {
         std::future::pending().await
     }
 
-    /// Whether the release brought this object into being. A copy of a member has its label, but not by our apply.
-    pub fn owns(&self, object: &Value) -> bool {
-        let is_ours = |manager: &str| {
-            manager == self.host.field_manager()
-                || self
-                    .before()
-                    .is_some_and(|record| record.field_managers.contains(manager))
-        };
-        let claims_label = |entry: &Value| {
-            is_ours(entry.text("manager"))
-                && entry["fieldsV1"]["f:metadata"]["f:labels"]
-                    .get(format!("f:{PART_OF}"))
-                    .is_some()
-        };
-        let entries = object["metadata"].items("managedFields");
-        let is_pretended = self.host.pretence().is_some() && entries.is_empty();
-        object["metadata"]["labels"][PART_OF] == *self.id
-            && (is_pretended || entries.iter().any(claims_label))
-    }
-
-    /// Whether an earlier run may have made this object.
-    fn expects(&self, target: &Target) -> bool {
-        self.before()
-            .is_some_and(|record| record.kinds.iter().any(|kind| kind.holds(target)))
-    }
-
-    /// Makes the record cover these objects. It comes before their writes, so that a crash leaves no orphan.
-    async fn widen(&self, objects: &[(&Target, Option<&Resource>)]) -> CallResult<()> {
-        let kinds = {
-            let mut applied = self.applied.lock();
-            for (target, resource) in objects {
-                applied.objects.insert(target.identity());
-                if !applied.kinds.iter().any(|kind| kind.holds(target)) {
-                    record::widen(&mut applied.kinds, self.kind_of(target, *resource));
-                }
-            }
-            applied.kinds.clone()
-        };
-        let mut stored = self.record.lock().await;
-        let Some(origin) = self
-            .terms
-            .origin
-            .clone()
-            .or_else(|| Some(stored.as_ref()?.plugin.clone()))
-        else {
-            return Ok(());
-        };
-        let mut record = stored
-            .clone()
-            .unwrap_or_else(|| Record::new(origin.clone(), self.host.grants().asked.clone()));
-        kinds
-            .into_iter()
-            .for_each(|kind| record::widen(&mut record.kinds, kind));
-        record
-            .field_managers
-            .insert(self.host.field_manager().into());
-        if stored.as_ref() != Some(&record) {
-            if record.last_success.is_none() {
-                record.plugin = origin;
-                record.grants.extend(&self.host.grants().asked);
-            }
-            record.last_run = LastRun::now("running", None);
-            self.store(&record).await?;
-            *stored = Some(record);
-        }
-        Ok(())
-    }
-
-    /// Where the grants list names, the record lists them too, since RBAC may then forbid a list.
-    fn kind_of(&self, target: &Target, resource: Option<&Resource>) -> Kind {
-        let (rules, name) = (
-            &self.host.grants().asked,
-            target.name.as_deref().unwrap_or_default(),
-        );
-        let action = if target.is_secret() {
-            Action::Secret(SecretVerb::Apply)
-        } else {
-            Action::Kube(KubeVerb::Apply)
-        };
-        let access = target.access(action);
-        let kube = rules
-            .kube
-            .iter()
-            .filter(|rule| rule.allows(&access))
-            .map(|rule| &rule.names);
-        let mut lists = kube.chain(
-            rules
-                .secret
-                .iter()
-                .filter(|rule| rule.allows(&access))
-                .map(|rule| &rule.names),
-        );
-        let is_listed = lists.all(|names| {
-            names
-                .as_ref()
-                .is_some_and(|names| !names.iter().any(|name| name.ends_with('*')))
-        });
-        Kind {
-            api_version: target.api_version.clone(),
-            kind: target.kind.clone(),
-            plural: resource
-                .map(|resource| resource.plural.clone())
-                .unwrap_or_default(),
-            namespaces: target.namespace.iter().cloned().collect(),
-            names: is_listed.then(|| [name.into()].into()),
-        }
-    }
-
-    async fn store(&self, record: &Record) -> Result<()> {
-        if self.host.pretence().is_none() {
-            self.host
-                .send(
-                    Request::apply(record.to_object(self.host.namespace(), self.name()), true)
-                        .metadata_only(),
-                )
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Records how the run ended. A run that applied nothing starts no record.
-    pub async fn conclude(&self, result: std::result::Result<&Value, &Error>) -> Result<()> {
-        let (Some(mut record), Some(origin)) =
-            (self.record.lock().await.clone(), &self.terms.origin)
-        else {
-            return Ok(());
-        };
-        if self.leases.get().is_none() {
-            return Ok(());
-        }
-        match result {
-            Ok(output) => {
-                (record.plugin, record.grants) = (origin.clone(), self.host.grants().asked.clone());
-                record.last_run = LastRun::now("succeeded", None);
-                record.last_success = Some(Success::now(&self.terms.input, output));
-            }
-            Err(error) => {
-                let result = if error.kind() == ErrorKind::Interrupted {
-                    "interrupted"
-                } else {
-                    "failed"
-                };
-                record.last_run = LastRun::now(result, Some(clip(error.message(), 2048)));
-            }
-        }
-        self.store(&record).await
-    }
-
-    /// Deletes the record: the last step of an uninstall.
-    pub async fn forget(&self) -> Result<()> {
-        let op = Op::Delete {
-            uid: None,
-            propagation: "Background",
-        };
-        optional(
-            self.host
-                .send(Request::new(
-                    op,
-                    record::target(self.host.namespace(), self.name()),
-                ))
-                .await,
-        )?;
-        Ok(())
-    }
-
+    /// Gives the Lease up.
     pub async fn close(&self) {
         if let Some(leases) = self.leases.get() {
             leases.give_up().await;

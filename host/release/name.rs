@@ -4,16 +4,23 @@ use std::collections::BTreeSet;
 
 use super::record;
 use crate::{
-    error::{Error, Result},
-    permissions::rbac::Roles,
-    text::{digest, names},
+    base::{
+        error::{Error, Result},
+        format::digest,
+    },
+    k8s::names,
+    plugin::{
+        Plugin,
+        permissions::{rbac::Roles, template::Scope},
+    },
 };
 
 /// Which release a run belongs to.
 #[derive(Clone)]
 pub(crate) struct Name {
     pub name: String,
-    /// The name that the manifest derives from the input. Its Lease is taken whatever the release is called.
+    /// The name that the manifest derives from the input. Its Lease is taken whatever the release
+    /// is called.
     pub derived: Option<String>,
 }
 
@@ -27,6 +34,19 @@ impl Name {
                 .hint("use lower-case letters, digits, `-` and `.`")),
             None => Ok(Self { name, derived }),
         }
+    }
+
+    /// The user's choice, else what the manifest derives from the input, else the plugin's name.
+    pub fn of_run(plugin: &Plugin, chosen: Option<&str>, scope: &Scope<'_>) -> Result<Self> {
+        let mut derived = None;
+        if let Some(template) = &plugin.manifest().release_name {
+            derived = scope
+                .expand(template, names::is_dns_subdomain)?
+                .into_iter()
+                .next();
+        }
+        let name = chosen.or(derived.as_deref()).unwrap_or(plugin.name());
+        Self::new(name.into(), derived)
     }
 
     /// Sorted, so that two runs never wait for each other.
@@ -49,27 +69,28 @@ impl Name {
         }
     }
 
+    /// Under a release's manager, a controller's applies would take the label off that release's
+    /// members.
+    pub fn controller_field_manager(&self, namespace: &str) -> String {
+        self.field_manager(namespace).replacen('/', ":", 1)
+    }
+
     /// Adds what the host's own bookkeeping needs.
     pub fn add_roles(&self, roles: &mut Roles, namespace: &str, writes: bool) {
-        let (here, all) = (
-            || Some(vec![namespace.into()]),
-            ["get", "create", "patch", "delete"],
-        );
-        roles.add(
-            here(),
-            "",
-            "configmaps",
-            Some(vec![record::object_name(&self.name)]),
-            if writes { &all } else { &all[..1] },
-        );
+        let here = Some(vec![namespace.to_owned()]);
+        let record = Some(vec![record::object_name(&self.name)]);
+        let all = ["get", "create", "patch", "delete"];
         if writes {
+            roles.add(here.clone(), "", "configmaps", record, &all);
             roles.add(
-                here(),
+                here,
                 "coordination.k8s.io",
                 "leases",
                 Some(self.leases()),
                 &all,
             );
+        } else {
+            roles.add(here, "", "configmaps", record, &["get"]);
         }
     }
 }

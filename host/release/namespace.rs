@@ -1,34 +1,40 @@
 //! The run's namespace, which holds the release.
 
-use serde_json::json;
+use k8s_openapi::api::core::v1::Namespace;
 
 use crate::{
-    error::{Error, Result},
-    gate::{Gate, Op, Request, Target},
+    base::{
+        error::{Error, Result},
+        format::json,
+        remedy::Remedy,
+    },
+    gate::HostGate,
+    k8s::{Request, Target},
 };
 
-/// Refuses a missing run namespace, or creates it. Someone who may not read it is given the benefit of the doubt.
-pub(crate) async fn ensure_namespace(host: &Gate, create: bool) -> Result<()> {
-    let target = Target::kind("v1", "Namespace", None).named(host.namespace());
-    match host
-        .find(Request::new(Op::Get, target).metadata_only())
-        .await
-    {
-        Ok(None) => namespace_is_missing(host, create).await,
+/// Refuses a missing run namespace, or creates it. Someone who may not read it is given the benefit
+/// of the doubt.
+pub(crate) async fn ensure_namespace(host: &HostGate, create: bool) -> Result<()> {
+    let target = Target::kind("v1", "Namespace", None).named(&host.context().namespace);
+    match host.find(Request::get(target).metadata_only()).await {
+        Ok(None) => create_or_refuse(host, create).await,
         Err(fault) if !fault.is_rbac() => Err(fault.into()),
         _ => Ok(()),
     }
 }
 
-pub(super) async fn namespace_is_missing(host: &Gate, create: bool) -> Result<()> {
+/// For a run namespace that is known to be missing.
+pub(super) async fn create_or_refuse(host: &HostGate, create: bool) -> Result<()> {
+    let name = &host.context().namespace;
     if !create {
-        let message = format!("the namespace {:?} does not exist", host.namespace());
         return Err(
-            Error::usage(message).hint("choose another with -n, or pass --create-namespace")
+            Error::usage(format!("the namespace {name:?} does not exist"))
+                .remedy(Remedy::CreateNamespace),
         );
     }
-    let namespace =
-        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": host.namespace()}});
-    host.send(Request::apply(namespace, false)).await?;
+    let mut namespace = Namespace::default();
+    namespace.metadata.name = Some(name.clone());
+    host.send(Request::apply(json::value_of(namespace), false))
+        .await?;
     Ok(())
 }

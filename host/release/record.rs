@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    error::{Error, ErrorKind, Result},
-    gate::{Gate, Op, RESERVED_NAMES, Request, Target},
-    permissions::Rules,
-    plugin::Plugin,
-    text::{digest, json::Fields, names, yaml},
+    base::{
+        error::{Error, ErrorKind, Result},
+        format::{digest, json::Fields, yaml},
+    },
+    gate::{HostGate, RESERVED_NAMES},
+    k8s::{Request, Target, names},
+    plugin::{Plugin, permissions::Rules},
 };
 
 const FORMAT: u64 = 1;
@@ -63,8 +65,7 @@ pub(crate) struct Kind {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LastRun {
-    /// `running`, `succeeded`, `failed` or `interrupted`.
-    pub result: String,
+    pub result: RunResult,
     pub time: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -95,11 +96,31 @@ impl Origin {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum RunResult {
+    Running,
+    Succeeded,
+    Failed,
+    Interrupted,
+}
+
+impl RunResult {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Interrupted => "interrupted",
+        }
+    }
+}
+
 impl LastRun {
-    pub fn now(result: &str, message: Option<String>) -> Self {
+    pub fn now(result: RunResult, message: Option<String>) -> Self {
         Self {
-            result: result.into(),
-            time: crate::text::timestamp(),
+            result,
+            time: crate::base::text::timestamp(),
             message,
         }
     }
@@ -107,9 +128,10 @@ impl LastRun {
 
 impl Success {
     pub fn now(input: &Value, output: &Value) -> Self {
-        let (input_text, output_text) = (input.to_string(), output.to_string());
+        let input_text = input.to_string();
+        let output_text = output.to_string();
         Self {
-            time: crate::text::timestamp(),
+            time: crate::base::text::timestamp(),
             input: (input_text.len() <= MOST_INLINE_BYTES).then(|| input.clone()),
             output: (input_text.len() + output_text.len() <= MOST_INLINE_BYTES)
                 .then(|| output.clone()),
@@ -175,29 +197,32 @@ pub(super) fn target(namespace: &str, release: &str) -> Target {
 
 impl Record {
     pub fn new(plugin: Origin, grants: Rules) -> Self {
-        let (kinds, field_managers, last_run) =
-            (Vec::new(), BTreeSet::new(), LastRun::now("running", None));
         Self {
             format_version: FORMAT,
             plugin,
             grants,
-            kinds,
-            field_managers,
-            last_run,
+            kinds: Vec::new(),
+            field_managers: BTreeSet::new(),
+            last_run: LastRun::now(RunResult::Running, None),
             last_success: None,
         }
     }
 
-    pub async fn read(host: &Gate, release: &str) -> Result<Option<Self>> {
+    /// The input of the last success, unless that was too large to be kept.
+    pub fn last_input(&self) -> Option<&Value> {
+        self.last_success.as_ref()?.input.as_ref()
+    }
+
+    pub async fn read(host: &HostGate, release: &str) -> Result<Option<Self>> {
         let found = host
-            .find(Request::new(Op::Get, target(host.namespace(), release)))
+            .find(Request::get(target(&host.context().namespace, release)))
             .await?;
         found.as_ref().map(Self::from_object).transpose()
     }
 
     pub fn from_object(object: &Value) -> Result<Self> {
         let parsed = serde_json::from_str(object["data"].text(KEY))
-            .map_err(|error| Error::failed(format!("it is damaged: {error}")));
+            .map_err(|error| Error::failed("it is damaged").because(error));
         parsed
             .and_then(|document| yaml::versioned(document, "release record", FORMAT))
             .map_err(|error| {
@@ -238,7 +263,7 @@ impl Record {
                     "applyset.kubernetes.io/additional-namespaces": joined(others.cloned().collect()),
                 },
             },
-            "data": {KEY: crate::text::json::value_of(self).to_string()},
+            "data": {KEY: crate::base::format::json::value_of(self).to_string()},
         })
     }
 }

@@ -11,33 +11,47 @@ use super::{
     worker::Desired,
 };
 use crate::{
-    error::{Error, Result},
-    gate::{self, Gate, Op, Request, Target},
-    input::{Input, Prepared},
-    permissions::consent::Consent,
-    plugin::{Plugin, World},
-    registry::{self, PublicKey},
+    action::{Run, Session},
+    base::{
+        error::{Error, Result},
+        format::json::{self, Fields},
+        share::{self, Charge, Share},
+    },
+    gate::{self, HostGate},
+    k8s::{Op, Request, Target},
+    plugin::{
+        Plugin, World,
+        input::{Input, Prepared},
+        permissions::consent::Consent,
+        registry::{self, PublicKey},
+    },
     release::Record,
-    run::{Run, Settings},
-    share::{self, Charge, Share},
-    text::json::{self, Fields},
+};
+use crate::{
+    action::{
+        RunOptions, Tenancy,
+        status::Found,
+        uninstall::{Uninstall, UninstallOptions},
+    },
+    base::{deadline::Deadline, error::ErrorKind},
+    release::Name,
 };
 
 pub(super) struct Tenant<'a> {
     server: &'a Server,
     desired: &'a Desired,
     pub spec: Automation,
-    settings: Settings,
+    session: Session,
     /// For what the host reads on the tenant's behalf.
-    gate: Gate,
+    gate: HostGate,
 }
 
 impl<'a> Tenant<'a> {
-    /// `settings` brings the reporter and the stop signal.
+    /// `session` brings the reporter and the stop signal.
     pub async fn new(
         server: &'a Server,
         desired: &'a Desired,
-        mut settings: Settings,
+        mut session: Session,
     ) -> Result<Self> {
         let (object, spec) = (&desired.automation, Automation::parse(&desired.automation)?);
         let namespace = object.meta("namespace").to_owned();
@@ -48,22 +62,23 @@ impl<'a> Tenant<'a> {
                 spec.service_account_name
             ))
             .await?;
-        settings.connection.preset = Some(endpoint.clone());
-        (settings.namespace, settings.name) =
-            (Some(namespace.clone()), Some(object.meta("name").into()));
-        (settings.timeout, settings.force_conflicts) =
-            (spec.timeout.map(|span| span.0), spec.force_conflicts);
-        let gate = gate::open(gate::Setup {
-            endpoint: Some(endpoint),
-            namespace,
-            ..Default::default()
-        })
-        .host;
+        session.connection.preset = Some(endpoint.clone());
+        session.namespace = Some(namespace.clone());
+        session.deadline =
+            Deadline::starting_now(spec.timeout.map(|span| span.0), session.deadline.stop);
+        let gate = gate::open(
+            gate::live(endpoint),
+            gate::RunContext {
+                namespace,
+                ..Default::default()
+            },
+        )
+        .host();
         Ok(Self {
             server,
             desired,
             spec,
-            settings,
+            session,
             gate,
         })
     }
@@ -88,15 +103,17 @@ impl<'a> Tenant<'a> {
     fn share(&self, policy: &TenantPolicy) -> Share {
         self.server
             .pool
-            .share(self.gate.namespace(), policy.allowance)
+            .share(&self.gate.context().namespace, policy.allowance)
     }
 
-    fn under(&self, policy: &TenantPolicy) -> Settings {
-        Settings {
-            policy: Some(policy.policy.clone()),
-            share: Some(self.share(policy)),
-            ..self.settings.clone()
-        }
+    fn under(&self, policy: &TenantPolicy) -> Session {
+        let mut session = self.session.clone();
+        session.guard.policy = Some(policy.policy.clone());
+        session.tenancy = Some(Tenancy {
+            share: self.share(policy),
+            leader: self.server.leader.clone(),
+        });
+        session
     }
 
     /// Pulled with this tenant's credentials alone, and never cached, so that no other can get or learn of it.
@@ -126,12 +143,12 @@ impl<'a> Tenant<'a> {
             .iter()
             .map(|pem| PublicKey::parse(pem))
             .collect::<Result<Vec<_>>>()?;
-        let settings = self.under(policy);
-        let _turn = share::turn(settings.share.as_ref()).await;
+        let session = self.under(policy);
+        let _turn = share::turn(Some(&self.share(policy))).await;
         self.server
             .registry
             .for_tenant(&docker_config)?
-            .pull(source, &keys, &settings.effective_limits())
+            .pull(source, &keys, &session.limits())
             .await
     }
 
@@ -149,7 +166,7 @@ impl<'a> Tenant<'a> {
         });
         for policy in &self.desired.policies {
             match attempt(policy.clone()).await {
-                Err(error) if error.kind() == crate::ErrorKind::Denied => {
+                Err(error) if error.kind() == ErrorKind::Denied => {
                     refusal = refusal.hint(format!("{}: {}", policy.name, error.message()))
                 }
                 other => return Ok((other?, policy.clone())),
@@ -182,17 +199,20 @@ impl<'a> Tenant<'a> {
             let mut run = Run {
                 plugin,
                 input,
-                settings: Settings {
+                session: self.under(&policy),
+                options: RunOptions {
+                    name: Some(self.desired.automation.meta("name").into()),
                     prune,
-                    ..self.under(&policy)
+                    force_conflicts: self.spec.force_conflicts,
+                    ..RunOptions::default()
                 },
             };
-            run.check_policy(self.gate.namespace()).await?;
+            run.check_policy(&self.gate.context().namespace).await?;
             // Whoever may edit the Automation may also change its plugin.
-            run.settings.consent = Consent::Given;
+            run.session.guard.consent = Consent::Given;
             Ok((run, charge))
         };
-        self.settings.bounded(self.first_allowed(attempt)).await
+        self.session.bounded(self.first_allowed(attempt)).await
     }
 
     pub async fn uninstall(&self) -> Result<()> {
@@ -200,7 +220,7 @@ impl<'a> Tenant<'a> {
         let record = match Record::read(&self.gate, name).await {
             // The account of a controller, or of what never ran, may have no right to look for a release.
             Err(error)
-                if error.kind() == crate::ErrorKind::Denied
+                if error.kind() == ErrorKind::Denied
                     && self.desired.automation["status"]["world"] != "task" =>
             {
                 None
@@ -214,15 +234,19 @@ impl<'a> Tenant<'a> {
             let plugin = match &record.plugin.source {
                 _ if !record.plugin.uninstalls => None,
                 source if source.starts_with(registry::SCHEME) => {
-                    Some(self.settings.bounded(self.plugin(source, &policy)).await?)
+                    Some(self.session.bounded(self.plugin(source, &policy)).await?)
                 }
                 // The record has a bundled plugin's name even if the policy listed only the mirror that it came from.
                 name => Some(Plugin::bundled(name)?),
             };
-            let found = (name, self.gate.namespace(), Some(record.clone()));
-            self.under(&policy)
-                .uninstall(found, plugin, false, |_| std::future::ready(Ok(())))
-                .await
+            let found = Found {
+                name: Name::new(name.into(), None)?,
+                namespace: self.gate.context().namespace.clone(),
+                record: Some(record.clone()),
+            };
+            let session = self.under(&policy);
+            let uninstall = Uninstall::new(&session, found, plugin, UninstallOptions::default());
+            uninstall.execute(|_| std::future::ready(Ok(()))).await
         };
         self.first_allowed(attempt).await.map(drop)
     }

@@ -16,9 +16,9 @@ use super::{
     worker::{self, Desired},
 };
 use crate::{
-    error::Result,
-    gate::{Key, Object, Op, Request, Seen, Selectors, Target},
-    text::json::Fields,
+    base::{error::Result, format::json::Fields},
+    gate::WatchEvent,
+    k8s::{Key, Object, Op, Request, Selectors, Target},
 };
 
 const AUTOMATIONS: usize = 0;
@@ -94,14 +94,14 @@ impl Fleet {
         while let Some((source, seen)) = events.next().await {
             while self.tasks.try_join_next().is_some() {}
             match seen {
-                Seen::Failed(fault) => return Err(fault.into()),
-                Seen::Trouble(error) => self.server.settings.reporter.warn(error.message),
-                Seen::Changed(object) => {
+                WatchEvent::Failed(fault) => return Err(fault.into()),
+                WatchEvent::Trouble(error) => self.server.session.reporter.warn(error.message),
+                WatchEvent::Changed(object) => {
                     self.store(source, object.key(), Some(resources::slim(&object)))
                 }
-                Seen::Deleted(object) => self.store(source, object.key(), None),
-                Seen::Unserved => self.replace(source, Vec::new()),
-                Seen::State(objects) => self.replace(source, objects),
+                WatchEvent::Deleted(object) => self.store(source, object.key(), None),
+                WatchEvent::Unserved => self.replace(source, Vec::new()),
+                WatchEvent::State(objects) => self.replace(source, objects),
             }
         }
         Ok(())
@@ -214,7 +214,7 @@ impl Fleet {
         let desired = Desired {
             automation,
             policies,
-            is_doomed: !namespace.meta("deletionTimestamp").is_empty(),
+            namespace_terminating: !namespace.meta("deletionTimestamp").is_empty(),
         };
         match self.workers.get(&uid).filter(|worker| !worker.is_closed()) {
             Some(worker) => drop(worker.send_replace(desired)),

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::metrics::Metrics;
-use crate::{
+use crate::base::{
     error::{Error, Result},
     share::Pool,
 };

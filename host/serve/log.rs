@@ -4,10 +4,7 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::{
-    progress::Level,
-    text::{json::Fields, timestamp},
-};
+use crate::base::{format::json::Fields, progress::Level, text::timestamp};
 
 /// Writes one line of the server's log.
 pub(crate) fn log(level: Level, message: &str, subject: Option<&Value>) {

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::{error::Result, permissions::rbac::Roles, text::yaml};
+use crate::{
+    base::{error::Result, format::yaml},
+    plugin::permissions::rbac::Roles,
+};
 
 const HOME: &str = "kubehost-system";
 const RBAC: &str = "rbac.authorization.k8s.io";

@@ -9,10 +9,11 @@ use std::{
     time::Duration,
 };
 
-use crate::{
+use parking_lot::Mutex;
+
+use crate::base::{
     error::{Error, ErrorKind},
     limits::Limit,
-    lock::Lock,
     share::Pool,
 };
 
@@ -22,7 +23,7 @@ const BUCKETS: [f64; 8] = [0.05, 0.25, 1.0, 5.0, 30.0, 120.0, 600.0, 3600.0];
 pub(super) struct Metrics {
     pub ready: Arc<AtomicBool>,
     pub leader: Arc<AtomicBool>,
-    counts: Arc<Lock<Counts>>,
+    counts: Arc<Mutex<Counts>>,
 }
 
 #[derive(Default)]

@@ -19,15 +19,17 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    cluster::Endpoint,
-    error::{CallResult, Error, Result},
-    gate::{self, Gate, Request, Target},
-    limits::Limits,
-    registry::Registry,
+    action::Session,
+    base::{
+        error::{CallResult, Error, Result},
+        format::digest,
+        limits::Limits,
+        share::{self, Allowance, Pool},
+    },
+    gate::{self, Endpoint, HostGate},
+    k8s::{Request, Target},
+    plugin::registry::Registry,
     release::lease::{self, Leases},
-    run::Settings,
-    share::{self, Allowance, Pool},
-    text::digest,
 };
 use fleet::Fleet;
 pub(crate) use log::log;
@@ -50,10 +52,12 @@ pub(crate) struct Options {
 /// What all workers share.
 struct Server {
     /// The serving account's own way to the cluster. No plugin's call takes it.
-    gate: Gate,
+    gate: HostGate,
+    /// The leader's Lease.
+    leader: gate::Fence,
     own_requests: Pool,
     endpoint: Arc<Endpoint>,
-    settings: Settings,
+    session: Session,
     pool: Pool,
     registry: Registry,
     metrics: Metrics,
@@ -81,34 +85,32 @@ fn lease_name(selector: Option<&str>) -> String {
     format!("{}serve{shard}", gate::RESERVED_NAMES)
 }
 
-/// With a namespace in `settings` it serves that one alone. Runs until it is told to stop, or loses its Lease.
-pub(crate) async fn serve(mut settings: Settings, options: Options) -> Result<()> {
-    let endpoint = settings.connection.endpoint().await;
-    let (only, stop) = (settings.namespace.clone(), settings.stop.clone());
+/// With a namespace in `session` it serves that one alone. Runs until it is told to stop, or loses its Lease.
+pub(crate) async fn serve(mut session: Session, options: Options) -> Result<()> {
+    let endpoint = session.connection.endpoint().await;
+    let only = session.namespace.clone();
+    let stop = session.deadline.stop.clone();
     let mut limits = Limits::default();
     // One tenant's large objects must not end everybody's watch.
     limits.set("memory", "1024Gi")?;
     let (namespace, reporter) = (
-        settings.namespace_for(None, &endpoint)?,
-        settings.reporter.clone(),
+        session.namespace_for(None, &endpoint)?,
+        session.reporter.clone(),
     );
-    let gates = gate::open(gate::Setup {
-        endpoint: Some(endpoint.clone()),
-        namespace,
-        limits,
-        reporter,
-        ..Default::default()
-    });
+    let gates = gate::open(
+        gate::live(endpoint.clone()),
+        gate::RunContext {
+            namespace,
+            limits,
+            reporter,
+            ..Default::default()
+        },
+    );
     let metrics = Metrics::default();
     let _listening = http::listen(options.listen, metrics.clone(), options.pool.clone()).await?;
 
     let automations = Target::kind(API_VERSION, "Automation", only.as_deref());
-    if gates
-        .host
-        .resolve(&automations, Duration::ZERO)
-        .await?
-        .is_none()
-    {
+    if gates.host().resolve(&automations).await?.is_none() {
         return Err(Error::usage("the cluster does not serve Automations")
             .hint("apply what `host manifests` prints"));
     }
@@ -116,26 +118,26 @@ pub(crate) async fn serve(mut settings: Settings, options: Options) -> Result<()
     metrics.ready.store(true, Ordering::Relaxed);
     let (names, duration) = (
         [lease_name(options.selector.as_deref())],
-        settings.lease_duration.unwrap_or(lease::DEFAULT_DURATION),
+        session.lease_duration.unwrap_or(lease::DEFAULT_DURATION),
     );
     let Some(leases) = stop
-        .run_until_cancelled(Leases::take(&gates.lease, &names, duration))
+        .run_until_cancelled(Leases::take(&gates.lease_keeper(), &names, duration))
         .await
         .transpose()?
     else {
         return Ok(());
     };
-    gates.host.fence_with(leases.fence.clone());
+    gates.host().fence_with(leases.fence.clone());
     metrics.leader.store(true, Ordering::Relaxed);
-    settings.reporter.info("leading");
+    session.reporter.info("leading");
 
-    settings.leader = Some(leases.fence.clone());
-    settings.stop = stop.child_token();
+    session.deadline.stop = stop.child_token();
     let server = Arc::new(Server {
-        gate: gates.host,
+        gate: gates.host(),
+        leader: leases.fence.clone(),
         own_requests: Pool::new(OWN_REQUESTS_AT_ONCE, 0),
         endpoint,
-        settings,
+        session,
         pool: options.pool,
         registry: options.registry,
         metrics,
@@ -146,7 +148,7 @@ pub(crate) async fn serve(mut settings: Settings, options: Options) -> Result<()
         lost = leases.fence.lost() => lost,
         () = stop.cancelled() => Ok(()),
     };
-    server.settings.stop.cancel();
+    server.session.deadline.stop.cancel();
     let _ = tokio::time::timeout(WIND_DOWN, async {
         fleet.ended().await;
         leases.give_up().await;

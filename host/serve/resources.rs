@@ -6,15 +6,16 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    error::{Error, Result},
-    gate::Object,
-    permissions::{Policy, fits},
-    share::Allowance,
-    text::{
-        json::{self, Fields},
-        names,
-        units::{Span, parse_size},
+    base::{
+        error::{Error, Result},
+        format::{
+            json::{self, Fields},
+            units::{Span, parse_size},
+        },
+        share::Allowance,
     },
+    k8s::{Object, access::fits, names},
+    plugin::permissions::Policy,
 };
 
 pub(super) const API_VERSION: &str = "kubehost.dev/v1alpha1";

@@ -2,15 +2,18 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::{Server, log};
 use crate::{
-    gate::{Op, Request, Target},
-    lock::Lock,
-    progress::{Event, Level, Reporter, printable_lines},
-    text::{clip, json::Fields, timestamp},
+    base::{
+        format::json::Fields,
+        progress::{Event, Level, Reporter, printable_lines},
+        text::{clip, timestamp},
+    },
+    k8s::{Op, Request, Target},
 };
 
 const LOG_LINES: usize = 20;
@@ -74,7 +77,7 @@ pub(super) async fn write(server: &Server, object: &Value, status: Value) -> boo
         .map_err(|fault| {
             log(
                 Level::Warning,
-                crate::Error::from(fault).message(),
+                crate::base::error::Error::from(fault).message(),
                 Some(object),
             )
         })
@@ -82,14 +85,14 @@ pub(super) async fn write(server: &Server, object: &Value, status: Value) -> boo
 }
 
 /// The status of one Automation during one attempt.
-pub(super) struct Board {
+pub(super) struct StatusWriter {
     server: Arc<Server>,
     object: Arc<Value>,
     /// The conditions as last written.
-    status: Lock<Value>,
+    status: Mutex<Value>,
     /// The last status, if it could not be written.
-    unsaved: Lock<Option<Value>>,
-    live: Arc<(Lock<Live>, Notify)>,
+    unsaved: Mutex<Option<Value>>,
+    live: Arc<(Mutex<Live>, Notify)>,
 }
 
 #[derive(Default)]
@@ -100,13 +103,13 @@ struct Live {
     began_watching: bool,
 }
 
-impl Board {
+impl StatusWriter {
     pub fn new(server: Arc<Server>, object: Arc<Value>, status: Value) -> Self {
         Self {
             server,
             object,
-            status: Lock::new(status),
-            unsaved: Lock::default(),
+            status: Mutex::new(status),
+            unsaved: Mutex::default(),
             live: Arc::default(),
         }
     }
@@ -117,8 +120,8 @@ impl Board {
 
     pub fn reporter(&self) -> Reporter {
         let (shared, metrics) = (self.live.clone(), self.server.metrics.clone());
-        Reporter::new(false, move |event| {
-            let (mut live, line) = (shared.0.lock(), event.line(false));
+        Reporter::new(move |event| {
+            let (mut live, line) = (shared.0.lock(), event.line(false, |_| None));
             match &event {
                 Event::StepBegan(title) => live.steps.push(clip(title, 200)),
                 Event::StepEnded { .. } => (_, live.progress) = (live.steps.pop(), None),
@@ -126,7 +129,7 @@ impl Board {
                 Event::Watching => live.began_watching = true,
                 Event::Reconciled { failure, .. } => metrics.count_reconcile(failure.as_ref()),
                 Event::Denied => metrics.count_denial(),
-                Event::Log { .. } => {}
+                Event::PluginLog { .. } | Event::Notice { .. } => {}
             }
             if let Some(line) = line {
                 let excess = live.lines.len().saturating_sub(LOG_LINES - 1);

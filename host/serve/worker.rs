@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -13,14 +14,16 @@ use super::{
     Server,
     admission::Tenant,
     resources::{Automation, FINALIZER, RUN_AT, TenantPolicy},
-    status::{Board, State},
+    status::{State, StatusWriter},
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
-    gate::{Op, Request, Target},
-    lock::Lock,
-    run::Settings,
-    text::{count, json::Fields, timestamp},
+    action::Session,
+    base::{
+        error::{Error, ErrorKind, Result},
+        format::json::Fields,
+        text::{count, timestamp},
+    },
+    k8s::{Op, Request, Target},
 };
 
 const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -33,7 +36,7 @@ pub(super) struct Desired {
     pub automation: Arc<Value>,
     pub policies: Vec<Arc<TenantPolicy>>,
     /// Whether its namespace is being deleted.
-    pub is_doomed: bool,
+    pub namespace_terminating: bool,
 }
 
 impl Desired {
@@ -44,7 +47,7 @@ impl Desired {
             &metadata["generation"],
             self.run_at(),
             self.automation.meta("deletionTimestamp"),
-            self.is_doomed,
+            self.namespace_terminating,
         )
     }
 
@@ -103,8 +106,8 @@ enum Basis {
 struct Worker {
     server: Arc<Server>,
     desired: Desired,
-    board: Board,
-    basis: Lock<Basis>,
+    board: StatusWriter,
+    basis: Mutex<Basis>,
 }
 
 pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desired>) {
@@ -114,25 +117,28 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
         first.automation["status"].clone(),
     );
     drop(first);
-    while !server.settings.stop.is_cancelled() && updates.has_changed().is_ok() {
+    while !server.session.deadline.stop.is_cancelled() && updates.has_changed().is_ok() {
         let desired = updates.borrow_and_update().clone();
-        let board = Board::new(server.clone(), desired.automation.clone(), status);
+        let board = StatusWriter::new(server.clone(), desired.automation.clone(), status);
         let worker = Worker {
             server: server.clone(),
             desired,
             board,
-            basis: Lock::new(Basis::Undecided),
+            basis: Mutex::new(Basis::Undecided),
         };
-        let stop = server.settings.stop.child_token();
+        let stop = server.session.deadline.stop.child_token();
         {
             let mut cycle = pin!(async {
                 let result = match rest.take() {
                     Some(pause) => Ok(pause),
                     None => {
-                        Box::pin(worker.act(Settings {
-                            stop: stop.clone(),
+                        Box::pin(worker.act(Session {
+                            deadline: crate::base::deadline::Deadline::starting_now(
+                                None,
+                                stop.clone(),
+                            ),
                             reporter: worker.board.reporter(),
-                            ..server.settings.clone()
+                            ..server.session.clone()
                         }))
                         .await
                     }
@@ -184,12 +190,12 @@ impl Worker {
     }
 
     /// Gives how long to rest.
-    async fn act(&self, settings: Settings) -> Result<Duration> {
-        let (object, stop) = (&self.desired.automation, settings.stop.clone());
+    async fn act(&self, session: Session) -> Result<Duration> {
+        let (object, stop) = (&self.desired.automation, session.deadline.stop.clone());
         // Nothing can be created in a namespace that is being deleted, not even a Lease, so nothing is tried.
         let wants_uninstall =
-            object["spec"]["deletionPolicy"] == "Delete" && !self.desired.is_doomed;
-        if !object.meta("deletionTimestamp").is_empty() || self.desired.is_doomed {
+            object["spec"]["deletionPolicy"] == "Delete" && !self.desired.namespace_terminating;
+        if !object.meta("deletionTimestamp").is_empty() || self.desired.namespace_terminating {
             if wants_uninstall
                 && object["metadata"]
                     .items("finalizers")
@@ -200,7 +206,7 @@ impl Worker {
                     .await;
                 self.board
                     .follow(
-                        Tenant::new(&self.server, &self.desired, settings)
+                        Tenant::new(&self.server, &self.desired, session)
                             .await?
                             .uninstall(),
                     )
@@ -215,7 +221,7 @@ impl Worker {
                 .await;
             return Ok(NEVER);
         }
-        let tenant = Tenant::new(&self.server, &self.desired, settings).await?;
+        let tenant = Tenant::new(&self.server, &self.desired, session).await?;
         let ((run, _charge), policy) = tenant.admit().await?;
         drop(tenant);
         *self.basis.lock() = Basis::Running(policy.revision.clone());
@@ -225,7 +231,7 @@ impl Worker {
             .await;
 
         let began = Instant::now();
-        let result = self.board.follow(run.execute()).await;
+        let result = self.board.follow(run.start()).await;
         if stop.is_cancelled() {
             return Ok(Duration::ZERO);
         }

@@ -1,0 +1,165 @@
+//! Calls a plugin's exports, each in a fresh instance with fresh limits, and records a call if
+//! asked.
+
+use std::{path::PathBuf, sync::Arc};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Session;
+use crate::{
+    base::{
+        error::{Error, Fault, Result},
+        output,
+    },
+    gate::PluginGate,
+    plugin::{Plugin, World},
+    release::ReleaseClient,
+    runtime::{
+        capability::{CallState, RunState},
+        recording::{Case, Tape},
+        sandbox::{Call, Compiled, Export, Purpose, Returned},
+    },
+};
+
+#[derive(Clone)]
+pub(super) struct Invoker {
+    compiled: Compiled,
+    client: ReleaseClient,
+    run: Arc<RunState>,
+    /// With markers for its secrets.
+    input: Arc<str>,
+    recording: Option<Arc<Recording>>,
+}
+
+struct Recording {
+    file: PathBuf,
+    input: Value,
+    /// A controller's is its first reconcile that writes or, failing that, its first.
+    case: Mutex<Option<Case>>,
+}
+
+impl Recording {
+    fn wants(&self, export: Export<'_>) -> bool {
+        matches!(export, Export::Run | Export::Reconcile { .. })
+            && !self.case.lock().as_ref().is_some_and(Case::has_writes)
+    }
+
+    fn offer(&self, case: Case) {
+        let mut kept = self.case.lock();
+        if kept
+            .as_ref()
+            .is_none_or(|kept| case.has_writes() && !kept.has_writes())
+        {
+            *kept = Some(case);
+        }
+    }
+}
+
+impl Invoker {
+    /// Compiles the plugin, unless that has been done.
+    pub async fn load(
+        session: &Session,
+        plugin: &Plugin,
+        client: ReleaseClient,
+        run: RunState,
+        input: &Value,
+    ) -> Result<Self> {
+        let purpose = match (&session.tenancy, plugin.world()) {
+            (Some(tenancy), _) => Purpose::Tenant(&tenancy.share),
+            (None, World::Controller) => Purpose::ManyCalls,
+            (None, World::Task { .. }) => Purpose::FewCalls,
+        };
+        let compiled = session
+            .host
+            .load(plugin, purpose, &session.limits())
+            .await?;
+        tracing::debug!(
+            "running {} code",
+            if compiled.is_optimised() {
+                "optimised"
+            } else {
+                "baseline"
+            }
+        );
+        Ok(Self {
+            compiled,
+            client,
+            run: run.into(),
+            input: input.to_string().into(),
+            recording: None,
+        })
+    }
+
+    /// Makes [`Invoker::save_recording`] write a test case to this file.
+    pub fn recording_to(mut self, file: Option<&PathBuf>, input: &Value) -> Result<Self> {
+        if let Some(file) = file {
+            output::check_writable(file)?;
+            self.recording = Some(Arc::new(Recording {
+                file: file.clone(),
+                input: input.clone(),
+                case: Mutex::default(),
+            }));
+        }
+        Ok(self)
+    }
+
+    pub fn gate(&self) -> &PluginGate {
+        self.client.gate()
+    }
+
+    pub async fn call(&self, export: Export<'_>) -> Result<Returned, Fault> {
+        let Some(recording) = self
+            .recording
+            .as_ref()
+            .filter(|recording| recording.wants(export))
+        else {
+            return self.call_with(export, None).await;
+        };
+        let tape = Arc::new(Tape::default());
+        let result = self.call_with(export, Some(tape.clone())).await;
+        let key = if let Export::Reconcile { key } = export {
+            Some(key)
+        } else {
+            None
+        };
+        let output = result.as_ref().map(|returned| &returned.output);
+        recording.offer(Case::recorded(
+            &tape,
+            &self.gate().context().namespace,
+            &recording.input,
+            key,
+            output,
+        ));
+        result
+    }
+
+    pub async fn call_with(
+        &self,
+        export: Export<'_>,
+        tape: Option<Arc<Tape>>,
+    ) -> Result<Returned, Fault> {
+        let state = CallState::new(self.client.fresh(), self.run.clone());
+        self.compiled
+            .call(Call {
+                export,
+                input: &self.input,
+                state,
+                tape,
+            })
+            .await
+    }
+
+    pub fn save_recording(&self) -> Result<()> {
+        let Some(recording) = &self.recording else {
+            return Ok(());
+        };
+        let Some(case) = &*recording.case.lock() else {
+            return Err(Error::failed(
+                "nothing was reconciled, so there is nothing to record",
+            ));
+        };
+        let text = case.to_yaml(&self.gate().context().reporter.redactor);
+        output::write_file(&recording.file, text.as_bytes())
+    }
+}

@@ -1,0 +1,16 @@
+//! What a user can have done: run a task or a controller, look at releases, uninstall one, and
+//! build and test a plugin. The command line, `host serve` and the library all come here.
+
+pub(crate) mod authoring;
+mod controller;
+mod invoker;
+pub(crate) mod plan;
+mod run;
+mod session;
+pub(crate) mod status;
+pub(crate) mod test;
+pub(crate) mod uninstall;
+
+pub(crate) use run::RunOptions;
+pub use run::{Outcome, Run};
+pub(crate) use session::{Session, Tenancy};

@@ -1,0 +1,335 @@
+//! One run of one plugin, from its input to its result.
+
+mod builder;
+
+use std::{path::PathBuf, sync::Arc};
+
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use super::{
+    Session,
+    controller::{self, Mode},
+    invoker::Invoker,
+    plan::Plan,
+    session::Subject,
+};
+use crate::{
+    base::{
+        disk_cache::DiskCache,
+        error::{Error, ErrorKind, Result},
+        output::Files,
+        remedy::Remedy,
+    },
+    gate::{self, Endpoint, Gates},
+    plugin::{
+        Plugin, World,
+        input::{Input, Prepared},
+        permissions::{consent::Consent, template::Scope},
+    },
+    release::{
+        self, Bookkeeping, Name, Record, Release, ReleaseClient, ReleaseOptions, record::Origin,
+    },
+    runtime::{
+        cache::ReadCache,
+        capability::RunState,
+        sandbox::{Export, Returned},
+    },
+};
+
+/// A run that is being set up. It starts with [`Run::execute`].
+pub struct Run {
+    pub(crate) plugin: Plugin,
+    pub(crate) input: Input,
+    pub(crate) session: Session,
+    pub(crate) options: RunOptions,
+}
+
+/// What can be chosen for one run. Each is named for its flag.
+#[derive(Clone, Default)]
+pub(crate) struct RunOptions {
+    /// The release's name.
+    pub name: Option<String>,
+    /// Where to save the run as a test case.
+    pub record: Option<PathBuf>,
+    pub reuse_input: bool,
+    pub create_namespace: bool,
+    pub dry_run: bool,
+    pub prune: bool,
+    pub delete_kept: bool,
+    pub force_conflicts: bool,
+    pub once: bool,
+}
+
+/// What a run gave.
+#[derive(Debug)]
+pub struct Outcome {
+    pub(crate) output: Value,
+    pub(crate) files: Files,
+    /// What a dry run would do.
+    pub(crate) plan: Option<Plan>,
+}
+
+impl Run {
+    /// The run, on the clock that its session already has.
+    pub(crate) async fn start(self) -> Result<Outcome> {
+        self.perform()
+            .await
+            .map_err(|error| self.session.reporter.clean_error(error))
+    }
+
+    /// Whether the policy allows the whole run.
+    pub(crate) async fn check_policy(&self, namespace: &str) -> Result<()> {
+        let guard = &self.session.guard;
+        guard.admit(&self.plugin)?;
+        let input = self.input.prepare(self.plugin.manifest().schema())?;
+        let grants = guard.grants(
+            Some(&self.plugin),
+            &Scope {
+                namespace,
+                input: &input.full,
+            },
+        )?;
+        Consent::Withheld
+            .admit(&self.plugin, &grants, namespace)
+            .await
+    }
+
+    async fn perform(&self) -> Result<Outcome> {
+        let Self {
+            plugin, session, ..
+        } = self;
+        self.check_options()?;
+        session.guard.admit(plugin)?;
+        let endpoint = session.connection.endpoint().await;
+        let namespace = session.namespace_for(Some(plugin), &endpoint)?;
+        let input = session
+            .bounded(self.prepare_input(&endpoint, &namespace))
+            .await?;
+        let redactor = &session.reporter.redactor;
+        for secret in input.secrets.values().flatten() {
+            redactor.learn(secret.expose_secret());
+        }
+
+        let scope = Scope {
+            namespace: &namespace,
+            input: &input.full,
+        };
+        let name = Name::of_run(plugin, self.options.name.as_deref(), &scope)?;
+        let gates = self.open_gates(endpoint, &name, &scope).await?;
+        let result = match plugin.world() {
+            World::Controller => self.run_controller(&gates, input).await,
+            World::Task { .. } => self.run_task(&gates, name, input).await,
+        };
+        let returned = result.map_err(|error| after_writes(error, &gates))?;
+        Ok(Outcome {
+            output: redactor.value(returned.output),
+            files: returned
+                .files
+                .into_iter()
+                .map(|(path, contents)| (path, redactor.bytes(contents)))
+                .collect(),
+            plan: gates.preview().map(|preview| Plan::of(preview, redactor)),
+        })
+    }
+
+    fn check_options(&self) -> Result<()> {
+        let name = self.plugin.name();
+        match self.plugin.world() {
+            World::Controller if self.options.prune || self.options.reuse_input => {
+                Err(Error::usage(format!(
+                    "{name} is a controller, so it has no release for --prune or --reuse-input"
+                )))
+            }
+            World::Task { .. } if self.options.once => Err(Error::usage(format!(
+                "{name} is a task; --once is for controllers"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    async fn prepare_input(&self, endpoint: &Arc<Endpoint>, namespace: &str) -> Result<Prepared> {
+        let schema = self.plugin.manifest().schema();
+        if !self.options.reuse_input {
+            return self.input.prepare(schema);
+        }
+        let scope = Scope {
+            namespace,
+            input: &self.input.merge(schema)?.full,
+        };
+        let name = Name::of_run(&self.plugin, self.options.name.as_deref(), &scope)?.name;
+        let record = Record::read(&self.session.host_gate(endpoint, namespace)?, &name).await?;
+        let Some(success) = record.and_then(|record| record.last_success) else {
+            self.session.reporter.warn(format!(
+                "the release {name:?} has no successful run whose input could be reused"
+            ));
+            return self.input.prepare(schema);
+        };
+        let Some(earlier) = success.input else {
+            return Err(Error::usage("the last input was too large to be recorded")
+                .hint("give it again, without --reuse-input"));
+        };
+        self.input.clone().over(earlier).prepare(schema)
+    }
+
+    /// Gets consent to what the plugin asks for, and opens gates that hold it to that.
+    async fn open_gates(
+        &self,
+        endpoint: Arc<Endpoint>,
+        name: &Name,
+        scope: &Scope<'_>,
+    ) -> Result<Gates> {
+        let Self {
+            plugin, session, ..
+        } = self;
+        let mut grants = session.guard.grants(Some(plugin), scope)?;
+        session
+            .bounded(
+                session
+                    .guard
+                    .consent
+                    .admit(plugin, &grants, scope.namespace),
+            )
+            .await?;
+        if plugin.world() == World::Controller && grants.asked.field_managers.is_empty() {
+            grants
+                .asked
+                .field_managers
+                .push(name.controller_field_manager(scope.namespace));
+        }
+        let backend = if self.options.dry_run {
+            gate::dry_run(endpoint)
+        } else {
+            gate::live(endpoint)
+        };
+        let subject = Subject {
+            origin: &Origin::of(plugin),
+            release: name,
+            grants,
+        };
+        session.open_gates(backend, scope.namespace, Some(subject))
+    }
+
+    async fn invoker(
+        &self,
+        client: ReleaseClient,
+        cache: Option<Arc<ReadCache>>,
+        input: Prepared,
+    ) -> Result<Invoker> {
+        let state = RunState {
+            cache,
+            secrets: input.secrets,
+            force_conflicts: self.options.force_conflicts,
+        };
+        let invoker =
+            Invoker::load(&self.session, &self.plugin, client, state, &input.full).await?;
+        invoker.recording_to(self.options.record.as_ref(), &input.full)
+    }
+
+    async fn run_task(&self, gates: &Gates, name: Name, input: Prepared) -> Result<Returned> {
+        let Self {
+            session, options, ..
+        } = self;
+        let (bookkeeping, receipts) = if !gates.context().grants.asked.writes() {
+            (Bookkeeping::ReadIfAllowed, DiskCache::none())
+        } else if options.dry_run {
+            (Bookkeeping::Read, DiskCache::none())
+        } else {
+            (session.full_bookkeeping(), DiskCache::of_user("applied"))
+        };
+        let release = Arc::new(Release::new(
+            gates,
+            ReleaseOptions {
+                origin: Some(Origin::of(&self.plugin)),
+                input: input.given.clone(),
+                create_namespace: options.create_namespace,
+                consent: session.guard.consent.clone(),
+                ..ReleaseOptions::new(name, bookkeeping)
+            },
+        ));
+        let work = async {
+            let client = ReleaseClient::new(gates, Some(release.clone()), receipts);
+            let invoker = self.invoker(client, None, input).await?;
+            let returned = invoker.call(Export::Run).await;
+            invoker.save_recording()?;
+            let returned = returned?;
+            if options.prune {
+                release.prune(options.delete_kept).await?;
+            }
+            release
+                .conclude(Ok(&session
+                    .reporter
+                    .redactor
+                    .value(returned.output.clone())))
+                .await?;
+            Ok(returned)
+        };
+        session.guarded(&release, work).await
+    }
+
+    async fn run_controller(&self, gates: &Gates, input: Prepared) -> Result<Returned> {
+        let Self {
+            session, options, ..
+        } = self;
+        let mode = match (options.dry_run, options.once) {
+            (true, _) => Mode::OnePass,
+            (false, true) => Mode::UntilIdle,
+            (false, false) => Mode::Forever,
+        };
+        let cache = Arc::new(ReadCache::default());
+        let start = async {
+            // In one pass no event follows a write, so the cache would fall behind.
+            let reads = (mode != Mode::OnePass).then(|| cache.clone());
+            let invoker = self
+                .invoker(
+                    ReleaseClient::new(gates, None, DiskCache::none()),
+                    reads,
+                    input,
+                )
+                .await?;
+            release::ensure_namespace(&gates.host(), options.create_namespace).await?;
+            Ok::<_, Error>(invoker)
+        };
+        let stop = &session.deadline.stop;
+        let mut started = None;
+        let work = async {
+            match stop.run_until_cancelled(start).await {
+                Some(invoker) => {
+                    controller::run(started.insert(invoker?), &cache, mode, stop).await
+                }
+                None => mode.stopped(),
+            }
+        };
+        let result = session
+            .deadline
+            .timed(&session.limits(), &session.reporter, work)
+            .await;
+        if let Some(invoker) = started {
+            invoker.save_recording()?;
+        }
+        let reconciled = result?;
+        let output = if mode == Mode::Forever {
+            Value::Null
+        } else {
+            json!({"reconciled": reconciled})
+        };
+        Ok(Returned {
+            output,
+            files: Files::new(),
+        })
+    }
+}
+
+/// Says what became of a failed run's writes. Exit code 2 promises that there were none.
+pub(super) fn after_writes(error: Error, gates: &Gates) -> Error {
+    match error.kind() {
+        ErrorKind::Usage if gates.has_written() => error
+            .with_kind(ErrorKind::Failed)
+            .hint("nothing was rolled back"),
+        ErrorKind::Failed | ErrorKind::Limit if gates.has_written() => {
+            error.remedy(Remedy::RunAgain)
+        }
+        ErrorKind::Interrupted => error.remedy(Remedy::RunAgain),
+        _ => error,
+    }
+}

@@ -1,0 +1,163 @@
+//! Runs a plugin against a test case, with no cluster.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Session, invoker::Invoker, session::Subject};
+use crate::{
+    base::{
+        disk_cache::DiskCache,
+        error::{Error, Result},
+        format::{diff, json},
+        remedy,
+    },
+    gate,
+    plugin::{Plugin, World, input::Input, permissions::template::Scope},
+    release::{Bookkeeping, Name, Release, ReleaseClient, ReleaseOptions, record::Origin},
+    runtime::{
+        capability::RunState,
+        recording::{Case, Exchange, Tape},
+        sandbox::{Export, Host, Returned},
+    },
+};
+
+/// Fails with the first difference between what the plugin does and what the case expects.
+pub(crate) async fn check(case: &Case, host: &Host, plugin: &Plugin) -> Result<()> {
+    let tape = Arc::new(case.tape());
+    check_result(case, play(case, host, plugin, tape.clone()).await)?;
+    let on_tape = tape.calls();
+    let made = match &case.calls {
+        None => &on_tape,
+        Some(recorded) => {
+            if let Some(next) = on_tape.first() {
+                return Err(Error::failed(format!(
+                    "the plugin ended before the recorded call {} {}",
+                    next.call, next.arguments
+                )));
+            }
+            recorded
+        }
+    };
+    match &case.expect.writes {
+        Some(expected) => check_writes(expected, made),
+        None => Ok(()),
+    }
+}
+
+async fn play(case: &Case, host: &Host, plugin: &Plugin, tape: Arc<Tape>) -> Result<Returned> {
+    let session = Session {
+        host: host.clone(),
+        ..Session::default()
+    };
+    let manifest = plugin.manifest();
+    let given = if case.input.is_null() {
+        json!({})
+    } else {
+        case.input.clone()
+    };
+    let input = Input::new().value(given).prepare(manifest.schema())?;
+    let namespace = case
+        .namespace
+        .as_deref()
+        .or(manifest.default_namespace.as_deref())
+        .unwrap_or("default");
+    let grants = session.guard.grants(
+        Some(plugin),
+        &Scope {
+            namespace,
+            input: &input.full,
+        },
+    )?;
+    let export = match (plugin.world(), &case.key) {
+        (World::Controller, Some(key)) => Export::Reconcile { key },
+        (World::Task { .. }, None) => Export::Run,
+        _ => {
+            return Err(Error::usage(
+                "a case for a controller needs a `key`, and one for a task takes none",
+            ));
+        }
+    };
+
+    let name = Name::new(plugin.name().into(), None)?;
+    let backend = gate::fixture(case.objects.clone(), grants.asked.clone());
+    let subject = Subject {
+        origin: &Origin::of(plugin),
+        release: &name,
+        grants,
+    };
+    let gates = session.open_gates(backend, namespace, Some(subject))?;
+    let mut release = None;
+    if plugin.world() != World::Controller {
+        release = Some(Arc::new(Release::new(
+            &gates,
+            ReleaseOptions::new(name, Bookkeeping::None),
+        )));
+    }
+    let client = ReleaseClient::new(&gates, release, DiskCache::none());
+    let state = RunState {
+        secrets: input.secrets,
+        ..RunState::default()
+    };
+    let invoker = Invoker::load(&session, plugin, client, state, &input.full).await?;
+    Ok(invoker.call_with(export, Some(tape)).await?)
+}
+
+fn differs(what: &str, expected: &Value, actual: &Value) -> Error {
+    Error::failed(format!("{what} differs")).hint(diff::unified(
+        ("expected", Some(expected)),
+        ("actual", Some(actual)),
+    ))
+}
+
+fn check_result(case: &Case, result: Result<Returned>) -> Result<()> {
+    let expect = &case.expect;
+    let returned = match (result, &expect.error) {
+        (Err(error), Some(text)) if error.worded(remedy::as_flags).contains(text) => return Ok(()),
+        (Err(error), Some(text)) => {
+            return Err(error.hint(format!("the case expects an error that says: {text}")));
+        }
+        (Ok(_), Some(text)) => {
+            return Err(Error::failed(format!(
+                "the plugin succeeded; the case expects an error that says: {text}"
+            )));
+        }
+        (result, None) => result?,
+    };
+    // A recording must match exactly. A case by hand names only the fields that it cares about.
+    let fits = |actual: &Value, expected: &Value| {
+        if case.calls.is_some() {
+            actual == expected
+        } else {
+            json::contains(actual, expected)
+        }
+    };
+    if let Some(expected) = &expect.output
+        && !fits(&returned.output, expected)
+    {
+        return Err(differs("the output", expected, &returned.output));
+    }
+    let files: Value = returned
+        .files
+        .into_iter()
+        .map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into_owned()))
+        .collect();
+    if let Some(expected) = expect.files.as_ref().map(json::value_of)
+        && !fits(&files, &expected)
+    {
+        return Err(differs("a file", &expected, &files));
+    }
+    Ok(())
+}
+
+fn check_writes(expected: &[Value], calls: &[Exchange]) -> Result<()> {
+    let made: Vec<Value> = calls.iter().flat_map(Exchange::writes).collect();
+    for index in 0..made.len().max(expected.len()) {
+        let actual = made.get(index).unwrap_or(&Value::Null);
+        let expected = expected.get(index).unwrap_or(&Value::Null);
+        if !json::contains(actual, expected) {
+            return Err(differs(&format!("write {}", index + 1), expected, actual));
+        }
+    }
+    Ok(())
+}

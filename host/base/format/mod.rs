@@ -1,0 +1,7 @@
+//! The formats that the host reads and writes.
+
+pub(crate) mod diff;
+pub(crate) mod digest;
+pub(crate) mod json;
+pub(crate) mod units;
+pub(crate) mod yaml;

@@ -1,0 +1,66 @@
+//! What can be done about a failure or a warning.
+//!
+//! The same remedy is a flag on the command line and a field under `host serve`, so a message
+//! never spells it out. It carries a [`Remedy`], and each front end has a [`Wording`] for it.
+
+/// Puts a remedy into words. `None` means that this front end has nothing to advise.
+pub(crate) type Wording = fn(&Remedy) -> Option<String>;
+
+/// One thing that the user can do.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Remedy {
+    /// Start the same run again. It continues where it stopped.
+    RunAgain,
+    /// Give the whole run more time.
+    RaiseTimeout,
+    /// Raise a limit that no policy sets.
+    RaiseLimit { name: &'static str, amount: String },
+    /// Take fields from the managers that hold them.
+    ForceConflicts,
+    /// Give the account the roles that the plugin needs.
+    GrantRoles,
+    /// Get new credentials for the cluster.
+    LogIn,
+    /// Agree to what the plugin asks for. This policy file would do so.
+    Consent { policy: String },
+    /// Let this plugin have another plugin's release, or use another release.
+    TakeOver,
+    /// Create the run's namespace, or use another.
+    CreateNamespace,
+    /// Start from the input of the last success.
+    ReuseInput,
+    /// Also delete the kinds that hold data.
+    DeleteKept,
+    /// Delete although others depend on it.
+    Force,
+}
+
+/// The wording of the command line. The library shares it, as its methods are named for the flags.
+pub(crate) fn as_flags(remedy: &Remedy) -> Option<String> {
+    Some(match remedy {
+        Remedy::RunAgain => {
+            "nothing was rolled back; run the same command again to continue".into()
+        }
+        Remedy::RaiseTimeout => "raise it with --timeout".into(),
+        Remedy::RaiseLimit { name, amount } => {
+            format!("raise it with --limit {name}={amount}, or with limits.{name} in a policy")
+        }
+        Remedy::ForceConflicts => {
+            "to take these fields from that manager, run again with --force-conflicts".into()
+        }
+        Remedy::GrantRoles => {
+            "`host inspect PLUGIN -o rbac` prints the roles that a plugin needs".into()
+        }
+        Remedy::LogIn => "the server does not accept these credentials; log in again".into(),
+        Remedy::Consent { policy } => {
+            format!("run again with --trust, or with a --policy that holds:\n{policy}")
+        }
+        Remedy::TakeOver => {
+            "choose another release with --name, or take this one over with --trust".into()
+        }
+        Remedy::CreateNamespace => "choose another with -n, or pass --create-namespace".into(),
+        Remedy::ReuseInput => "--reuse-input keeps it".into(),
+        Remedy::DeleteKept => "--delete-kept deletes it".into(),
+        Remedy::Force => "uninstall those first, or pass --force".into(),
+    })
+}

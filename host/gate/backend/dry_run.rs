@@ -1,0 +1,144 @@
+//! A dry run. Writes go to the server with `dryRun` where it can judge them, and later reads see
+//! their results.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::{
+    Backend, Catalog, Cleared, Preview, Reply, WatchEvent, live::Live, overlay::Overlay, simulate,
+};
+use crate::{
+    base::error::{CallResult, Fault, Result, optional, reason},
+    k8s::{Op, Request, Resource, Target},
+};
+
+pub(super) struct DryRun {
+    live: Live,
+    overlay: Overlay,
+}
+
+impl DryRun {
+    pub fn new(live: Live) -> Self {
+        Self {
+            live,
+            overlay: Overlay::default(),
+        }
+    }
+
+    /// The request's object, as it would be by now.
+    async fn current(&self, cleared: &Cleared<'_>) -> CallResult<Option<Value>> {
+        let request = cleared.request();
+        if let Some(pretended) = self.overlay.get(&request.target) {
+            return Ok(pretended);
+        }
+        if request.target.name.is_none() {
+            return Ok(None);
+        }
+        let mut read = Request::get(request.target.clone());
+        if request.op.is_write() && !read.target.is_scale() {
+            read.target.subresource = None;
+        }
+        Ok(optional(self.live.send(&cleared.with(&read)).await)?.map(|reply| reply.object))
+    }
+
+    /// What the server makes of a write. `None` if it cannot say.
+    async fn judge(&self, cleared: &Cleared<'_>) -> CallResult<Option<Value>> {
+        // The server knows nothing of an earlier write to the same object.
+        if self.overlay.get(&cleared.request().target).is_some() {
+            return Ok(None);
+        }
+        let trial = Request {
+            metadata_only: false,
+            ..cleared.request().clone().dry_run()
+        };
+        match self.live.send(&cleared.with(&trial)).await {
+            Ok(reply) => Ok(Some(reply.object)),
+            Err(Fault::Api(error))
+                if error.is_rbac()
+                    || error.is_missing_namespace()
+                    || error.reason == reason::KIND_NOT_SERVED =>
+            {
+                Ok(None)
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn write(&self, cleared: &Cleared<'_>) -> CallResult<Reply> {
+        let before = match self.current(cleared).await {
+            // A grant to create or delete includes no read.
+            Err(fault) if fault.is_rbac() => None,
+            other => other?,
+        };
+        self.overlay
+            .write(cleared, before, self.judge(cleared).await?)
+    }
+}
+
+#[async_trait]
+impl Backend for DryRun {
+    async fn send(&self, cleared: &Cleared<'_>) -> CallResult<Reply> {
+        let request = cleared.request();
+        let object = match &request.op {
+            op if op.is_discovery() => return self.live.send(cleared).await,
+            op if op.is_write() => return self.write(cleared).await,
+            Op::List { .. } => {
+                let page = optional(self.live.send(cleared).await)?
+                    .map_or(json!({}), |reply| reply.object);
+                self.overlay.correct_page(request, page)
+            }
+            _ => self
+                .current(cleared)
+                .await?
+                .ok_or_else(|| simulate::not_found(request))?,
+        };
+        Ok(Reply {
+            created: false,
+            object,
+        })
+    }
+
+    async fn watch(&self, cleared: &Cleared<'_>, out: &mpsc::Sender<WatchEvent>) -> CallResult<()> {
+        simulate::watch(self, cleared, out).await
+    }
+
+    fn known_resource(&self, target: &Target) -> Option<Resource> {
+        self.live.known_resource(target)
+    }
+
+    async fn catalog(&self) -> Result<&Catalog> {
+        self.live.catalog().await
+    }
+
+    async fn address(&self) -> Result<&str> {
+        self.live.address().await
+    }
+
+    fn assumed_resource(&self, target: &Target) -> Option<Resource> {
+        self.overlay.defined_resource(target)
+    }
+
+    /// Nothing that this run does can make the server serve a kind.
+    fn patience(&self, _asked: Duration) -> Duration {
+        Duration::ZERO
+    }
+
+    fn note_assumed(&self, awaited: String) {
+        self.overlay.note_assumed(awaited);
+    }
+
+    fn note_unchanged(&self, target: &Target, object: &Value) {
+        self.overlay.note_unchanged(target, object);
+    }
+
+    fn preview(&self) -> Option<Preview> {
+        Some(self.overlay.preview())
+    }
+
+    fn is_dry_run(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,120 @@
+//! A request that has passed the gate, with what a backend needs in order to answer it.
+
+use std::sync::atomic::Ordering;
+
+use super::pipeline::{Actor, Pipeline};
+use crate::{
+    base::{error::Result, limits::Limits, progress::Reporter, share::Share},
+    k8s::{Request, Resource},
+};
+
+/// The field manager of the host's own writes.
+const HOST_MANAGER: &str = "kubehost";
+
+/// Proof that a request has passed. No module outside the gate can make one.
+#[derive(Clone, Copy)]
+pub(crate) struct Cleared<'a> {
+    pipeline: &'a Pipeline,
+    request: &'a Request,
+    resource: Option<&'a Resource>,
+}
+
+impl<'a> Cleared<'a> {
+    pub(super) fn new(
+        pipeline: &'a Pipeline,
+        request: &'a Request,
+        resource: Option<&'a Resource>,
+    ) -> Self {
+        Self {
+            pipeline,
+            request,
+            resource,
+        }
+    }
+
+    /// A request that a backend makes in order to answer this one.
+    pub(super) fn with(self, request: &'a Request) -> Self {
+        Self { request, ..self }
+    }
+
+    pub fn request(&self) -> &'a Request {
+        self.request
+    }
+
+    /// `None` for discovery, and for a kind that is not served.
+    pub fn resource(&self) -> Option<&'a Resource> {
+        self.resource
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.pipeline.context().limits
+    }
+
+    pub fn reporter(&self) -> &Reporter {
+        &self.pipeline.context().reporter
+    }
+
+    pub fn is_by_plugin(&self) -> bool {
+        self.pipeline.actor == Actor::Plugin
+    }
+
+    /// The share that the reply's memory counts against.
+    pub fn share(&self) -> Option<&Share> {
+        self.pipeline
+            .context()
+            .share
+            .as_ref()
+            .filter(|_| self.is_by_plugin())
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.request.dry_run
+    }
+
+    pub fn field_manager(&self) -> &str {
+        if self.is_by_plugin() {
+            &self.pipeline.context().field_manager
+        } else {
+            HOST_MANAGER
+        }
+    }
+
+    /// Waits for the tenant's turn to send. The Lease's renewals never wait.
+    pub async fn pace(&self) {
+        if let Some(share) = &self.pipeline.context().share
+            && self.pipeline.actor != Actor::LeaseKeeper
+        {
+            share.pace().await;
+        }
+    }
+
+    /// Every attempt at a write needs a working audit log, and Leases that are still held.
+    pub async fn before_attempt(&self) -> Result<()> {
+        if !self.request.op.is_write() {
+            return Ok(());
+        }
+        let context = self.pipeline.context();
+        if let Some(log) = &context.audit {
+            log.check()?;
+        }
+        if let Some(leader) = &context.leader {
+            leader.pass().await?;
+        }
+        if let Some(fence) = self.pipeline.shared.fence.get()
+            && self.pipeline.actor != Actor::LeaseKeeper
+        {
+            fence.pass().await?;
+        }
+        Ok(())
+    }
+
+    /// Notes that the request may have reached the cluster.
+    pub fn note_arrival(&self) {
+        if self.is_by_plugin() && self.request.op.is_write() && !self.request.dry_run {
+            self.pipeline
+                .shared
+                .has_written
+                .store(true, Ordering::Relaxed);
+        }
+    }
+}

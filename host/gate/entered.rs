@@ -1,0 +1,256 @@
+//! The gate for a call that has entered its release, with the checks that depend on whose an
+//! object is.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    PluginGate, Reply, RunContext, WaitOutcome, Watch, audit::Outcome, pipeline::Pipeline,
+};
+use crate::{
+    base::{
+        error::{ApiError, CallResult, Fault, optional, reason},
+        format::json::Fields,
+    },
+    k8s::{
+        CREATE_ONLY, Op, Request, Resource, Target,
+        access::{Action, KubeVerb, SecretVerb},
+        goal::Goal,
+    },
+};
+
+/// The only thing that can send a plugin's request. Only [`PluginGate::enter`] gives one, so the
+/// Lease is held and the record has been read.
+#[derive(Clone, Copy)]
+pub(crate) struct Entered<'a> {
+    gate: &'a PluginGate,
+}
+
+impl<'a> Entered<'a> {
+    pub(super) fn new(gate: &'a PluginGate) -> Self {
+        Self { gate }
+    }
+
+    fn pipeline(self) -> &'a Pipeline {
+        &self.gate.pipeline
+    }
+
+    pub fn context(self) -> &'a RunContext {
+        self.gate.context()
+    }
+
+    /// Authorises a request in full, and settles its namespace. The resource is `None` if the
+    /// kind is not served.
+    pub async fn admit(self, request: Request) -> CallResult<(Request, Option<Resource>)> {
+        self.pipeline().admit(request).await
+    }
+
+    /// The same, where the caller knows the kind's resource.
+    pub fn admit_as(self, request: Request, resource: Option<&Resource>) -> CallResult<Request> {
+        self.pipeline().settle(request, resource)
+    }
+
+    /// Looks a kind up, and waits up to `patience` for it to be served.
+    pub async fn resolve(
+        self,
+        target: &Target,
+        patience: Duration,
+    ) -> CallResult<Option<Resource>> {
+        self.pipeline().resolve(target, patience).await
+    }
+
+    /// Answers a request for discovery: whether its kind is served.
+    pub async fn serves(self, request: &Request) -> CallResult<bool> {
+        self.pipeline().pass_locally(request, None, Outcome::Ok)?;
+        Ok(self
+            .resolve(&request.target, Duration::ZERO)
+            .await?
+            .is_some())
+    }
+
+    pub fn watch(self, request: Request) -> CallResult<Watch> {
+        self.pipeline().watch(request)
+    }
+
+    /// `request` is a watch of the object.
+    pub async fn wait(
+        self,
+        request: Request,
+        goal: &Goal,
+        timeout: Duration,
+    ) -> CallResult<WaitOutcome> {
+        self.pipeline().wait(request, goal, timeout).await
+    }
+
+    pub async fn send(self, request: Request) -> CallResult<Reply> {
+        match request.op {
+            Op::Apply { .. } if self.needs_prior(&request) => {
+                let prior = self.prior(&request).await?;
+                self.apply_over(request, prior.as_ref()).await
+            }
+            Op::Patch { .. } => self.patch(request).await,
+            Op::Delete { .. } => self.delete(request).await,
+            _ => self.pipeline().send(request).await,
+        }
+    }
+
+    /// Gives `None` for an absent object.
+    pub async fn find(self, request: Request) -> CallResult<Option<Value>> {
+        Ok(optional(self.send(request).await)?.map(|reply| reply.object))
+    }
+
+    /// The metadata of the object that a write is about, as it is now.
+    pub async fn prior(self, request: &Request) -> CallResult<Option<Value>> {
+        self.pipeline().find(request.read().metadata_only()).await
+    }
+
+    /// Whether an apply can be judged only with the object that it would change.
+    pub fn needs_prior(self, request: &Request) -> bool {
+        request.body()["metadata"].get("ownerReferences").is_some()
+    }
+
+    /// Refuses an apply that [`Entered::apply_over`] would, without writing.
+    pub async fn check_apply(self, request: &Request) -> CallResult<()> {
+        if !request.body()["metadata"]
+            .items("ownerReferences")
+            .is_empty()
+            && let Some(prior) = self.prior(request).await?
+        {
+            self.check_new_owners(request, &prior)?;
+        }
+        Ok(())
+    }
+
+    /// Applies over this very object or, without one, only to create. If the cluster has since
+    /// changed in that respect, the server refuses, so what was checked is what is written.
+    pub async fn apply_over(
+        self,
+        mut request: Request,
+        prior: Option<&Value>,
+    ) -> CallResult<Reply> {
+        match prior {
+            Some(prior) => {
+                self.check_new_owners(&request, prior)?;
+                require(&mut request, "uid", prior.meta("uid"));
+            }
+            None if request.has_precondition() => {
+                let message = format!("cannot {request}: it was deleted or replaced meanwhile");
+                return Err(ApiError::new(reason::CONFLICT, message).retryable().into());
+            }
+            None => require(&mut request, "resourceVersion", CREATE_ONLY),
+        }
+        self.pipeline().send(request).await
+    }
+
+    /// Audits an apply that is not sent, as it would change nothing.
+    pub fn skip_unchanged(self, request: &Request, resource: Option<&Resource>) -> CallResult<()> {
+        self.pipeline()
+            .pass_locally(request, resource, Outcome::Unchanged)
+    }
+
+    /// Tells a preview of an object that needs no write.
+    pub fn note_unchanged(self, target: &Target, object: &Value) {
+        self.pipeline().backend().note_unchanged(target, object);
+    }
+
+    fn check_new_owners(self, request: &Request, prior: &Value) -> CallResult<()> {
+        let known = prior["metadata"].items("ownerReferences");
+        if request.body()["metadata"]
+            .items("ownerReferences")
+            .iter()
+            .all(|owner| known.contains(owner))
+        {
+            return Ok(());
+        }
+        self.check_may_delete(request, self.gate.owns(prior))
+    }
+
+    /// A new owner reference can get an object collected.
+    fn check_may_delete(self, request: &Request, is_member: bool) -> CallResult<()> {
+        let action = if is_member {
+            Action::DeleteMember
+        } else if request.target.is_secret() {
+            Action::Secret(SecretVerb::Delete)
+        } else {
+            Action::Kube(KubeVerb::Delete)
+        };
+        let mut deletion = request.read().under(action);
+        deletion.target.subresource = None;
+        let resource = self.pipeline().backend().known_resource(&deletion.target);
+        if self
+            .pipeline()
+            .verdict(&deletion, resource.as_ref())
+            .is_ok()
+        {
+            return Ok(());
+        }
+        let why =
+            "changing an object's owners needs the right to delete it, since it can cause one";
+        Err(self.pipeline().refuse(request, why))
+    }
+
+    async fn patch(self, mut request: Request) -> CallResult<Reply> {
+        if request.body()["metadata"].get("ownerReferences").is_some() {
+            self.resolve(&request.target, request.patience).await?;
+            let member = self.member(&request).await?;
+            self.check_may_delete(&request, member.is_some())?;
+            if let (Some(member), Some(patch)) = (member, request.op.body_mut()) {
+                patch.set_meta("uid", member.meta("uid"));
+            }
+        }
+        self.pipeline().send(request).await
+    }
+
+    /// The metadata of a request's object, if that is a member of the release.
+    async fn member(self, request: &Request) -> CallResult<Option<Value>> {
+        // Only a plugin that may apply the object can own it.
+        let read = request
+            .read()
+            .under(Action::Kube(KubeVerb::Apply))
+            .metadata_only();
+        if self.gate.release.is_none() || self.pipeline().verdict(&read, None).is_err() {
+            return Ok(None);
+        }
+        Ok(self
+            .pipeline()
+            .find(read)
+            .await?
+            .filter(|object| self.gate.owns(object)))
+    }
+
+    /// Without `delete`, a task may still delete its own members.
+    async fn delete(self, request: Request) -> CallResult<Reply> {
+        let pipeline = self.pipeline();
+        let resource = self.resolve(&request.target, request.patience).await?;
+        let is_granted = pipeline.verdict(&request, resource.as_ref()).is_ok();
+        let Some(mut deletion) = self
+            .gate
+            .as_member_deletion(&request)
+            .filter(|_| !is_granted)
+        else {
+            return pipeline.send(request).await;
+        };
+        let Some(prior) = self.prior(&deletion).await? else {
+            let message = format!("cannot {request}: not found");
+            return Err(Fault::from(ApiError::new(reason::NOT_FOUND, message)));
+        };
+        if !self.gate.owns(&prior) {
+            let why = "the release did not create it, and the plugin has no `delete` for it";
+            return Err(pipeline.refuse(&request, why));
+        }
+        if let Op::Delete { uid, .. } = &mut deletion.op {
+            uid.get_or_insert_with(|| prior.meta("uid").into());
+        }
+        pipeline.send(deletion).await
+    }
+}
+
+/// Adds a precondition to a write, unless the plugin gave its own.
+fn require(request: &mut Request, key: &str, value: &str) {
+    if let Some(body) = request.op.body_mut()
+        && body.meta(key).is_empty()
+    {
+        body.set_meta(key, value);
+    }
+}

@@ -1,0 +1,86 @@
+//! The gate for the host's own requests: records, Leases, pruning and `host status`.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Fence, Reply, RunContext, WaitOutcome, Watch, pipeline::Pipeline};
+use crate::{
+    base::error::{CallResult, Result, optional},
+    k8s::{Op, Request, Resource, Selectors, Target, goal::Goal},
+};
+
+/// Metadata is small, so a page can hold many.
+const METADATA_PAGE: u32 = 2000;
+
+/// Its requests are validated and audited, and need no grant.
+#[derive(Clone)]
+pub(crate) struct HostGate(Pipeline);
+
+impl HostGate {
+    pub(super) fn new(pipeline: Pipeline) -> Self {
+        Self(pipeline)
+    }
+
+    pub fn context(&self) -> &RunContext {
+        self.0.context()
+    }
+
+    /// The server's address.
+    pub async fn address(&self) -> Result<&str> {
+        self.0.backend().address().await
+    }
+
+    /// From now on, each write of the run needs this Lease. A run takes its Leases once.
+    pub fn fence_with(&self, fence: Fence) {
+        self.0.shared.fence.get_or_init(|| fence);
+    }
+
+    pub async fn send(&self, request: Request) -> CallResult<Reply> {
+        self.0.send(request).await
+    }
+
+    /// Gives `None` for an absent object.
+    pub async fn find(&self, request: Request) -> CallResult<Option<Value>> {
+        self.0.find(request).await
+    }
+
+    /// A kind's resource, if it is served.
+    pub async fn resolve(&self, target: &Target) -> CallResult<Option<Resource>> {
+        self.0.resolve(target, Duration::ZERO).await
+    }
+
+    /// Follows a list to its end. Only what `keep` makes of each item stays in memory.
+    pub async fn list_all<T>(
+        &self,
+        request: Request,
+        keep: impl Fn(Value) -> T,
+    ) -> CallResult<Vec<T>> {
+        self.0.list_all(request, keep).await
+    }
+
+    /// The metadata of all objects with these labels. A kind that is not served has none.
+    pub async fn list_metadata(&self, target: Target, labels: &str) -> CallResult<Vec<Value>> {
+        let request = Request::new(Op::list(Selectors::labels(labels), METADATA_PAGE), target)
+            .metadata_only();
+        Ok(optional(self.list_all(request, |item| item).await)?.unwrap_or_default())
+    }
+
+    pub fn watch(&self, request: Request) -> CallResult<Watch> {
+        self.0.watch(request)
+    }
+
+    pub async fn wait(
+        &self,
+        target: Target,
+        goal: &Goal,
+        timeout: Duration,
+    ) -> CallResult<WaitOutcome> {
+        self.0.wait(Request::watch(target), goal, timeout).await
+    }
+
+    /// Whether the user asked for a dry run. It is for the wording of messages alone.
+    pub fn is_dry_run(&self) -> bool {
+        self.0.backend().is_dry_run()
+    }
+}

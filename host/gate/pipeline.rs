@@ -1,0 +1,140 @@
+//! What every request goes through, whoever sends it. No module outside the gate can name it.
+
+use std::{sync::Arc, time::Instant};
+
+use serde_json::Value;
+
+use super::{
+    Backend, Cleared, RESERVED_NAMES, Reply, RunContext, Shared,
+    audit::Outcome,
+    backend::backoff,
+    meter::{Counter, Meter},
+    validate,
+};
+use crate::{
+    base::{
+        error::{CallResult, Result, optional, reason},
+        format::json::Fields,
+        limits::Limit,
+    },
+    k8s::{Op, PART_OF, Request, Resource, Target},
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Actor {
+    Plugin,
+    Host,
+    /// The host's work on the Lease, which the fence must not hold back.
+    LeaseKeeper,
+}
+
+#[derive(Clone)]
+pub(super) struct Pipeline {
+    pub shared: Arc<Shared>,
+    pub actor: Actor,
+    pub meter: Arc<Meter>,
+}
+
+impl Pipeline {
+    pub fn new(shared: Arc<Shared>, actor: Actor) -> Self {
+        Self {
+            shared,
+            actor,
+            meter: Arc::default(),
+        }
+    }
+
+    /// The same pipeline with its counters at zero.
+    pub fn fresh(&self) -> Self {
+        Self::new(self.shared.clone(), self.actor)
+    }
+
+    /// For what the gate itself must find out in order to judge a call.
+    pub fn as_host(&self) -> Self {
+        Self::new(self.shared.clone(), Actor::Host)
+    }
+
+    pub fn context(&self) -> &RunContext {
+        &self.shared.context
+    }
+
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.shared.backend
+    }
+
+    pub fn count_request(&self) -> Result<()> {
+        self.count(&self.meter.requests, Limit::Requests, 1)
+    }
+
+    /// Only a plugin's calls count against its limits.
+    pub fn count(&self, counter: &Counter, limit: Limit, more: usize) -> Result<()> {
+        let total = counter.add(more);
+        if self.actor != Actor::Plugin {
+            return Ok(());
+        }
+        self.context().limits.check(limit, total)
+    }
+
+    pub async fn send(&self, request: Request) -> CallResult<Reply> {
+        let began = Instant::now();
+        let mut attempt = 0;
+        loop {
+            let (mut request, resource) = self.admit(request.clone()).await?;
+            self.count_request()?;
+            if let (Some(id), Op::Apply { object, .. }) = (&request.part_of, &mut request.op) {
+                object.child("metadata").child("labels")[PART_OF] = id.as_str().into();
+            }
+            match self.dispatch(&request, resource.as_ref()).await {
+                // The kind was withdrawn after discovery had shown it.
+                Err(fault) if fault.is(reason::KIND_NOT_SERVED) && resource.is_some() => {
+                    self.backend()
+                        .catalog()
+                        .await?
+                        .forget(&request.target.api_version);
+                    if began.elapsed() >= request.patience {
+                        return Err(fault);
+                    }
+                    tokio::time::sleep(backoff(attempt)).await;
+                    attempt += 1;
+                }
+                Err(fault) => return Err(fault),
+                Ok(reply) => return Ok(self.without_bookkeeping(&request.target, reply)),
+            }
+        }
+    }
+
+    /// Sends a read, and gives `None` for an absent object.
+    pub async fn find(&self, request: Request) -> CallResult<Option<Value>> {
+        Ok(optional(self.send(request).await)?.map(|reply| reply.object))
+    }
+
+    /// Hands a request that has passed to the backend, and audits it.
+    pub async fn dispatch(
+        &self,
+        request: &Request,
+        resource: Option<&Resource>,
+    ) -> CallResult<Reply> {
+        let began = Instant::now();
+        let result = self
+            .backend()
+            .send(&Cleared::new(self, request, resource))
+            .await;
+        self.audit(request, Outcome::of(&result), began)?;
+        result
+    }
+
+    /// A record holds a masked output, and reading it back would tell a plugin which of its
+    /// guesses was a secret.
+    pub fn hides_bookkeeping(&self, target: &Target) -> bool {
+        self.actor == Actor::Plugin && validate::holds_bookkeeping(target)
+    }
+
+    fn without_bookkeeping(&self, target: &Target, mut reply: Reply) -> Reply {
+        if self.hides_bookkeeping(target)
+            && let Some(Value::Array(items)) = reply.object.get_mut("items")
+        {
+            items.retain(|item| !item.meta("name").starts_with(RESERVED_NAMES));
+        }
+        reply
+    }
+}

@@ -1,0 +1,285 @@
+//! A cluster request as one value.
+
+use std::{fmt, time::Duration};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Target,
+    access::{Action, KubeVerb, SecretVerb},
+};
+use crate::base::format::json::Fields;
+
+/// An apply with this `resourceVersion` creates an absent object, and conflicts with any that
+/// exists.
+pub(crate) const CREATE_ONLY: &str = "1";
+
+/// All that the gate needs to judge a call, and a backend to answer it.
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub op: Op,
+    pub target: Target,
+    /// The grant that it goes under, where that is not the plain `kube` verb of its operation.
+    pub action: Option<Action>,
+    /// The ApplySet label to add, once the body has been checked.
+    pub part_of: Option<String>,
+    pub metadata_only: bool,
+    /// Whether the server is only to say what the write would give.
+    pub dry_run: bool,
+    /// How long to wait for the kind to be served, and for its webhooks.
+    pub patience: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) enum Op {
+    Get,
+    List {
+        selectors: Selectors,
+        limit: u32,
+        from: Option<String>,
+    },
+    Watch {
+        selectors: Selectors,
+    },
+    Create {
+        object: Value,
+    },
+    Apply {
+        object: Value,
+        force: bool,
+    },
+    Patch {
+        patch: Value,
+    },
+    Delete {
+        uid: Option<String>,
+        propagation: Propagation,
+    },
+    Version,
+    /// The kinds of one API version.
+    Discover,
+    /// The versions of one API group.
+    DiscoverGroup,
+}
+
+/// What becomes of the dependents of a deleted object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub(crate) enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Selectors {
+    pub labels: Option<String>,
+    pub fields: Option<String>,
+}
+
+impl Selectors {
+    pub fn labels(selector: &str) -> Self {
+        Self {
+            labels: Some(selector.into()),
+            fields: None,
+        }
+    }
+}
+
+impl Op {
+    /// The first page of a list.
+    pub fn list(selectors: Selectors, limit: u32) -> Self {
+        Self::List {
+            selectors,
+            limit,
+            from: None,
+        }
+    }
+
+    /// With a UID, deletes only the object that has it.
+    pub fn delete(uid: Option<&str>) -> Self {
+        Self::Delete {
+            uid: uid.map(Into::into),
+            propagation: Propagation::Background,
+        }
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Get => "get",
+            Self::List { .. } => "list",
+            Self::Watch { .. } => "watch",
+            Self::Create { .. } => "create",
+            Self::Apply { .. } => "apply",
+            Self::Patch { .. } => "patch",
+            Self::Delete { .. } => "delete",
+            Self::Version => "version",
+            Self::Discover | Self::DiscoverGroup => "discover",
+        }
+    }
+
+    pub fn body(&self) -> Option<&Value> {
+        match self {
+            Self::Create { object } | Self::Apply { object, .. } => Some(object),
+            Self::Patch { patch } => Some(patch),
+            _ => None,
+        }
+    }
+
+    pub fn body_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Self::Create { object } | Self::Apply { object, .. } => Some(object),
+            Self::Patch { patch } => Some(patch),
+            _ => None,
+        }
+    }
+
+    /// Whether it asks about the server, and not about objects.
+    pub fn is_discovery(&self) -> bool {
+        matches!(self, Self::Version | Self::Discover | Self::DiscoverGroup)
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.body().is_some() || matches!(self, Self::Delete { .. })
+    }
+
+    /// The same operation, for a message. A body may be large.
+    pub fn without_body(&self) -> Self {
+        match self {
+            Self::Create { .. } => Self::Create {
+                object: Value::Null,
+            },
+            Self::Apply { force, .. } => Self::Apply {
+                object: Value::Null,
+                force: *force,
+            },
+            Self::Patch { .. } => Self::Patch { patch: Value::Null },
+            other => other.clone(),
+        }
+    }
+}
+
+impl Request {
+    pub fn new(op: Op, target: Target) -> Self {
+        Self {
+            op,
+            target,
+            action: None,
+            part_of: None,
+            metadata_only: false,
+            dry_run: false,
+            patience: Duration::ZERO,
+        }
+    }
+
+    pub fn get(target: Target) -> Self {
+        Self::new(Op::Get, target)
+    }
+
+    pub fn watch(target: Target) -> Self {
+        Self::new(
+            Op::Watch {
+                selectors: Selectors::default(),
+            },
+            target,
+        )
+    }
+
+    pub fn apply(object: Value, force: bool) -> Self {
+        let target = Target::of(&object);
+        Self::new(Op::Apply { object, force }, target)
+    }
+
+    pub fn create(object: Value) -> Self {
+        let target = Target::of(&object);
+        Self::new(Op::Create { object }, target)
+    }
+
+    pub fn patch(target: Target, patch: Value) -> Self {
+        Self::new(Op::Patch { patch }, target)
+    }
+
+    pub fn metadata_only(self) -> Self {
+        Self {
+            metadata_only: true,
+            ..self
+        }
+    }
+
+    pub fn dry_run(self) -> Self {
+        Self {
+            dry_run: true,
+            ..self
+        }
+    }
+
+    /// The same request under another grant.
+    pub fn under(self, action: Action) -> Self {
+        Self {
+            action: Some(action),
+            ..self
+        }
+    }
+
+    /// A read of this request's object, under the same grant.
+    pub fn read(&self) -> Self {
+        Self::get(self.target.clone()).under(self.action())
+    }
+
+    /// The body, or null.
+    pub fn body(&self) -> &Value {
+        self.op.body().unwrap_or(&Value::Null)
+    }
+
+    /// Whether the body says which object, or which version of it, is to be changed.
+    pub fn has_precondition(&self) -> bool {
+        !self.body().meta("uid").is_empty() || !self.body().meta("resourceVersion").is_empty()
+    }
+
+    pub fn action(&self) -> Action {
+        self.action.unwrap_or(match self.op {
+            Op::Version => Action::ReadVersion,
+            Op::Discover | Op::DiscoverGroup => Action::Discover,
+            Op::Get => Action::Kube(KubeVerb::Get),
+            Op::List { .. } => Action::Kube(KubeVerb::List),
+            Op::Watch { .. } => Action::Kube(KubeVerb::Watch),
+            Op::Create { .. } => Action::Kube(KubeVerb::Create),
+            Op::Apply { .. } => Action::Kube(KubeVerb::Apply),
+            Op::Patch { .. } => Action::Kube(KubeVerb::Patch),
+            Op::Delete { .. } => Action::Kube(KubeVerb::Delete),
+        })
+    }
+
+    /// Whether it shows a plugin secret data.
+    pub fn is_reveal(&self) -> bool {
+        matches!(
+            self.action,
+            Some(Action::RevealInput | Action::Secret(SecretVerb::Reveal))
+        )
+    }
+}
+
+impl fmt::Display for Request {
+    /// As it reads after "cannot" or "may not".
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = &self.target;
+        match self.action() {
+            Action::ReadVersion => f.write_str("read the server's version"),
+            Action::Discover => write!(
+                f,
+                "look up the kind {} in {}",
+                target.kind, target.api_version
+            ),
+            Action::RevealInput => write!(
+                f,
+                "reveal the secret input {}",
+                target.name.as_deref().unwrap_or_default()
+            ),
+            Action::Secret(verb @ (SecretVerb::Use | SecretVerb::Reveal)) => {
+                write!(f, "{verb} {target}")
+            }
+            _ => write!(f, "{} {target}", self.op.verb()),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a plugin asks for, what a policy allows, and whether a call fits both.
+
+pub(crate) mod consent;
+pub(crate) mod describe;
+mod policy;
+pub(crate) mod rbac;
+mod rule;
+mod rules;
+pub(crate) mod template;
+
+pub use policy::Policy;
+pub(crate) use rule::{Rule, RuleKind, RuleType};
+pub(crate) use rules::Rules;
+
+use crate::k8s::access::Access;
+
+/// Everything that decides one run's calls, after substitution.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Grants {
+    /// What the manifest asks for.
+    pub asked: Rules,
+    /// What an uninstall step is further held to: the grants of the release's last run.
+    pub recorded: Option<Rules>,
+    pub policy: Option<PolicyRules>,
+}
+
+/// The part of a policy that concerns one plugin.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PolicyRules {
+    pub allow: Rules,
+    pub deny: Rules,
+    /// Whether a plugin that asks for more may start all the same, with each call held to this.
+    pub narrows: bool,
+}
+
+impl PolicyRules {
+    pub fn check(&self, access: &Access<'_>) -> Result<(), &'static str> {
+        if self.deny.forbids(access) {
+            return Err("the policy denies it");
+        }
+        if !self.allow.allows(access) {
+            return Err("the policy does not allow it");
+        }
+        Ok(())
+    }
+}
+
+impl Grants {
+    /// Fails with who refuses.
+    pub fn check(&self, access: &Access<'_>) -> Result<(), &'static str> {
+        if !self.asked.allows(access) {
+            return Err("its manifest does not ask for this; see `host inspect`");
+        }
+        if self
+            .recorded
+            .as_ref()
+            .is_some_and(|recorded| !recorded.allows(access))
+        {
+            return Err("the release was not granted this when it last ran");
+        }
+        match &self.policy {
+            Some(policy) => policy.check(access),
+            None => Ok(()),
+        }
+    }
+
+    /// A question about the server touches no object, so any rule on its subject will do.
+    pub fn check_discovery(&self, access: &Access<'_>) -> Result<(), &'static str> {
+        let by_policy = self
+            .policy
+            .as_ref()
+            .is_none_or(|policy| policy.allow.allows(access));
+        if !self.asked.allows(access) || !by_policy {
+            return Err("it has no kube rule for this");
+        }
+        Ok(())
+    }
+
+    /// Whether a deny rule stands against it.
+    pub fn is_denied(&self, access: &Access<'_>) -> bool {
+        self.policy
+            .as_ref()
+            .is_some_and(|policy| policy.deny.forbids(access))
+    }
+}

@@ -1,0 +1,210 @@
+//! A plugin's applies, made so that the release can tell afterwards which objects it created.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Release;
+use crate::{
+    base::{
+        disk_cache::DiskCache,
+        error::{ApiError, CallResult, reason},
+        format::json::Fields,
+    },
+    gate::{Entered, Gates, PluginGate, ReleaseScope, Reply},
+    k8s::{PART_OF, Request, managed_fields},
+};
+
+/// How often an object may appear or vanish under one apply.
+const MOST_RACES: usize = 8;
+
+/// A plugin's gate, together with the release that its applies belong to.
+#[derive(Clone)]
+pub(crate) struct ReleaseClient {
+    gate: PluginGate,
+    /// Controllers have none.
+    pub(super) release: Option<Arc<Release>>,
+    /// What earlier batches sent and got.
+    pub(super) receipts: DiskCache,
+}
+
+/// What is known of an object before it is applied.
+pub(super) enum PriorState {
+    /// It is probably not there, so creating it is worth a try.
+    Absent,
+    Unknown,
+    /// With its metadata.
+    Present(Value),
+}
+
+impl ReleaseClient {
+    pub fn new(gates: &Gates, release: Option<Arc<Release>>, receipts: DiskCache) -> Self {
+        let scope = release
+            .clone()
+            .map(|release| release as Arc<dyn ReleaseScope>);
+        Self {
+            gate: gates.plugin(scope),
+            release,
+            receipts,
+        }
+    }
+
+    pub fn gate(&self) -> &PluginGate {
+        &self.gate
+    }
+
+    /// The same client with its counters at zero, for one call of an export.
+    pub fn fresh(&self) -> Self {
+        Self {
+            gate: self.gate.fresh(),
+            ..self.clone()
+        }
+    }
+
+    /// Lets a plugin apply a member as it read it, with the release's own label.
+    pub fn without_own_label(&self, mut request: Request) -> Request {
+        let labels = request
+            .op
+            .body_mut()
+            .and_then(|object| object.pointer_mut("/metadata/labels"));
+        if let (Some(release), Some(Value::Object(labels))) = (&self.release, labels) {
+            labels.retain(|key, value| key != PART_OF || *value != *release.id);
+        }
+        request
+    }
+
+    pub async fn apply(&self, request: Request) -> CallResult<Reply> {
+        let request = self.without_own_label(request);
+        self.apply_entered(self.gate.enter(&request).await?, request)
+            .await
+    }
+
+    /// For a call that had to read before it could tell what to apply.
+    pub async fn apply_entered(&self, entered: Entered<'_>, request: Request) -> CallResult<Reply> {
+        let (request, resource) = entered.admit(request).await?;
+        let mut prior = PriorState::Absent;
+        if let Some(release) = &self.release {
+            release
+                .widen(&[(&request.target, resource.as_ref())])
+                .await?;
+            if release.expects(&request.target) {
+                prior = PriorState::Unknown;
+            }
+        }
+        self.apply_from(entered, request, prior).await
+    }
+
+    /// The label goes only on an apply that can do nothing but create, or on an object that already
+    /// has it. So whenever the run dies, the label alone says whether the release made the object.
+    pub(super) async fn apply_from(
+        &self,
+        entered: Entered<'_>,
+        request: Request,
+        mut prior: PriorState,
+    ) -> CallResult<Reply> {
+        if self.release.is_none() && !entered.needs_prior(&request) {
+            return entered.send(request).await;
+        }
+        for _ in 0..MOST_RACES {
+            let existing = match std::mem::replace(&mut prior, PriorState::Unknown) {
+                PriorState::Absent if !request.has_precondition() => None,
+                PriorState::Absent | PriorState::Unknown => entered.prior(&request).await?,
+                PriorState::Present(existing) => Some(existing),
+            };
+            let reply = match existing {
+                Some(existing) => self.update(entered, &request, &existing).await?,
+                None if request.has_precondition() => break,
+                None => self.create(entered, &request).await?,
+            };
+            if let Some(reply) = reply {
+                return Ok(reply);
+            }
+        }
+        let message = format!("cannot {request}: it was deleted or replaced meanwhile");
+        Err(ApiError::new(reason::CONFLICT, message).retryable().into())
+    }
+
+    /// Gives `None` if the object turns out to exist.
+    async fn create(&self, entered: Entered<'_>, request: &Request) -> CallResult<Option<Reply>> {
+        let part_of = self.release.as_ref().map(|release| release.id.clone());
+        match entered
+            .apply_over(
+                Request {
+                    part_of,
+                    ..request.clone()
+                },
+                None,
+            )
+            .await
+        {
+            Err(fault) if fault.is_clash() => Ok(None),
+            created => created.map(Some),
+        }
+    }
+
+    /// Gives `None` if the object turns out to have been deleted or replaced.
+    async fn update(
+        &self,
+        entered: Entered<'_>,
+        request: &Request,
+        existing: &Value,
+    ) -> CallResult<Option<Reply>> {
+        let part_of = self.label_for(existing);
+        let manager = &entered.context().field_manager;
+        let has_our_fields =
+            managed_fields::entries(existing).any(|entry| entry.manager() == manager);
+        if part_of.is_none() && !has_our_fields && is_bare(request.body()) {
+            // Such an apply changes nothing but the resourceVersion.
+            let Some(object) = entered.find(request.read()).await? else {
+                return Ok(None);
+            };
+            entered.note_unchanged(&request.target, &object);
+            return Ok(Some(Reply {
+                created: false,
+                object,
+            }));
+        }
+        let fault = match entered
+            .apply_over(
+                Request {
+                    part_of,
+                    ..request.clone()
+                },
+                Some(existing),
+            )
+            .await
+        {
+            Ok(reply) => return Ok(Some(reply)),
+            Err(fault) => fault,
+        };
+        // A UID that no longer matches gives one of these two.
+        if !request.has_precondition() && (fault.is(reason::CONFLICT) || fault.is(reason::INVALID))
+        {
+            let now = entered.prior(request).await?;
+            if now.is_none_or(|now| now.meta("uid") != existing.meta("uid")) {
+                return Ok(None);
+            }
+        }
+        Err(fault)
+    }
+
+    /// The label to send with an update. Another release's changes nothing, but makes the server
+    /// note that we apply the object too.
+    fn label_for(&self, existing: &Value) -> Option<String> {
+        let release = self.release.as_ref()?;
+        let label = existing["metadata"]["labels"][PART_OF].as_str()?;
+        let is_copy = label == release.id && !release.owns(existing);
+        (!is_copy).then(|| label.into())
+    }
+}
+
+/// Whether an object says nothing but what it is called.
+fn is_bare(object: &Value) -> bool {
+    let has_only = |value: &Value, keys: &[&str]| {
+        value
+            .as_object()
+            .is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
+    };
+    has_only(object, &["apiVersion", "kind", "metadata"])
+        && has_only(&object["metadata"], &["name", "namespace"])
+}

@@ -1,0 +1,144 @@
+//! Test cases: recorded from a run, or written by hand. docs/testing.md gives the format.
+
+mod tape;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use tape::{Tape, argument};
+
+use crate::base::{
+    error::{ApiError, Fault, Result},
+    format::{json, yaml},
+    progress::Redactor,
+};
+
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct Case {
+    format_version: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub input: Value,
+    /// For a controller: what is reconciled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Value>,
+    /// By hand: what the cluster holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Value>,
+    /// Recorded: every call and its reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<Vec<Exchange>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    wasi: Option<Ambient>,
+    pub expect: Expect,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Exchange {
+    pub call: String,
+    #[serde(default)]
+    pub arguments: Value,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    reply: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    error: Option<ApiError>,
+}
+
+/// What the plugin got from WASI, in order.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Ambient {
+    wall_clock_micros: Vec<u64>,
+    monotonic_nanos: Vec<u64>,
+    /// In base64.
+    random: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Expect {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Vec<Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<BTreeMap<String, String>>,
+    /// Text that the error's message holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+impl Case {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        yaml::versioned(yaml::parse(bytes)?, "test case", FORMAT)
+    }
+
+    /// `input` holds markers in place of its secrets.
+    pub fn recorded(
+        tape: &Tape,
+        namespace: &str,
+        input: &Value,
+        key: Option<&Value>,
+        result: std::result::Result<&Value, &Fault>,
+    ) -> Self {
+        let expect = match result {
+            Ok(output) => Expect {
+                output: Some(output.clone()),
+                ..Expect::default()
+            },
+            Err(fault) => Expect {
+                error: Some(
+                    crate::base::error::Error::from(fault.clone())
+                        .message()
+                        .into(),
+                ),
+                ..Expect::default()
+            },
+        };
+        Self {
+            format_version: FORMAT,
+            namespace: Some(namespace.into()),
+            input: input.clone(),
+            key: key.cloned(),
+            objects: Vec::new(),
+            calls: Some(tape.calls()),
+            wasi: Some(tape.ambient()).filter(|wasi| *wasi != Ambient::default()),
+            expect,
+        }
+    }
+
+    /// A tape that replays the recorded calls or, for a case by hand, takes down those made.
+    pub fn tape(&self) -> Tape {
+        match &self.calls {
+            Some(calls) => Tape::replaying(calls.clone(), self.wasi.clone().unwrap_or_default()),
+            None => Tape::default(),
+        }
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.calls
+            .iter()
+            .flatten()
+            .any(|exchange| !exchange.writes().is_empty())
+    }
+
+    pub fn to_yaml(&self, redactor: &Redactor) -> String {
+        yaml::write(&redactor.value(json::value_of(self)))
+    }
+}
+
+impl Exchange {
+    /// The writes in this call, as a case spells them.
+    pub fn writes(&self) -> Vec<Value> {
+        if self.error.is_some() {
+            return Vec::new();
+        }
+        super::capability::writes_in(&self.call, &self.arguments)
+    }
+}

@@ -5,6 +5,7 @@ pub(crate) mod disk_cache;
 pub(crate) mod error;
 pub(crate) mod format;
 pub(crate) mod limits;
+pub(crate) mod net;
 pub(crate) mod output;
 pub(crate) mod progress;
 pub(crate) mod remedy;

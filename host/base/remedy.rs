@@ -21,6 +21,10 @@ pub(crate) enum Remedy {
     GrantRoles,
     /// Get new credentials for the cluster.
     LogIn,
+    /// Get credentials for this registry.
+    LogInToRegistry { host: String },
+    /// Accept a registry that has no publicly trusted certificate.
+    TrustRegistry,
     /// Agree to what the plugin asks for. This policy file would do so.
     Consent { policy: String },
     /// Let this plugin have another plugin's release, or use another release.
@@ -52,6 +56,10 @@ pub(crate) fn as_flags(remedy: &Remedy) -> Option<String> {
             "`host inspect PLUGIN -o rbac` prints the roles that a plugin needs".into()
         }
         Remedy::LogIn => "the server does not accept these credentials; log in again".into(),
+        Remedy::LogInToRegistry { host } => format!("run `docker login {host}`"),
+        Remedy::TrustRegistry => {
+            "--plain-http and --registry-ca are for a registry without public TLS".into()
+        }
         Remedy::Consent { policy } => {
             format!("run again with --trust, or with a --policy that holds:\n{policy}")
         }

@@ -146,8 +146,9 @@ pub(super) enum Document {
 #[command(next_help_heading = "Cluster")]
 pub(super) struct ClusterArgs {
     /// The kubeconfig to use, in place of $KUBECONFIG or ~/.kube/config
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
+    // Not a `PathBuf`, which may not be empty.
+    #[arg(long, global = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    pub kubeconfig: Option<std::ffi::OsString>,
     /// The kubeconfig's context to use
     #[arg(long, global = true)]
     pub context: Option<String>,

@@ -27,14 +27,14 @@ impl Context {
         let screen = terminal.clone();
         let session = Session {
             connection: Connection {
-                kubeconfig: cluster.kubeconfig,
+                kubeconfig: cluster.kubeconfig.map(Into::into),
                 context: cluster.context,
                 as_user: cluster.as_user,
                 as_groups: cluster.as_group,
                 request_timeout: cluster.request_timeout,
                 ..Connection::default()
             },
-            namespace: cluster.namespace,
+            namespace: cluster.namespace.filter(|namespace| !namespace.is_empty()),
             reporter: Reporter::new(move |event| screen.show(&event)),
             ..Session::default()
         };

@@ -1,87 +1,171 @@
 //! Selectors, for where no API server is there to evaluate them.
 
-use kube::core::{Expression, Selector, SelectorExt};
 use serde_json::Value;
 
 /// Whether an object's labels satisfy a selector in the syntax of `kubectl -l`.
 pub(crate) fn matches(selector: &str, object: &Value) -> bool {
-    let labels = serde_json::from_value(object["metadata"]["labels"].clone()).unwrap_or_default();
-    terms(selector)
-        .into_iter()
-        .map(expression)
-        .collect::<Selector>()
-        .matches(&labels)
+    let labels = &object["metadata"]["labels"];
+    label_terms(selector).all(|term| label_term_holds(term, labels))
+}
+
+/// Splits at the commas that lie outside a set.
+fn label_terms(selector: &str) -> impl Iterator<Item = &str> {
+    let mut in_set = false;
+    let terms = selector.split(move |character| {
+        in_set = (in_set || character == '(') && character != ')';
+        character == ',' && !in_set
+    });
+    terms.map(str::trim).filter(|term| !term.is_empty())
+}
+
+fn label_term_holds(term: &str, labels: &Value) -> bool {
+    let label = |key: &str| labels[key.trim()].as_str();
+    if let Some((head, set)) = term.split_once('(') {
+        let mut words = head.split_whitespace();
+        let actual = words.next().and_then(label);
+        let mut members = set.trim_end_matches(')').split(',');
+        let is_member = members.any(|member| Some(member.trim()) == actual);
+        return if words.next() == Some("notin") {
+            !is_member
+        } else {
+            is_member
+        };
+    }
+    if let Some((key, value)) = term.split_once("!=") {
+        return label(key) != Some(value.trim());
+    }
+    if let Some((key, value)) = term.split_once('=') {
+        return label(key) == Some(value.trim_start_matches('=').trim());
+    }
+    if let Some((key, bound)) = term.split_once('>') {
+        return label(key).is_some_and(|actual| is_less(bound, actual));
+    }
+    if let Some((key, bound)) = term.split_once('<') {
+        return label(key).is_some_and(|actual| is_less(actual, bound));
+    }
+    match term.strip_prefix('!') {
+        Some(key) => label(key).is_none(),
+        None => label(term).is_some(),
+    }
+}
+
+/// False unless both are integers.
+fn is_less(left: &str, right: &str) -> bool {
+    match (left.trim().parse::<i64>(), right.trim().parse::<i64>()) {
+        (Ok(left), Ok(right)) => left < right,
+        _ => false,
+    }
 }
 
 /// Whether an object satisfies a field selector such as `status.phase!=Running`.
 pub(crate) fn matches_fields(selector: &str, object: &Value) -> bool {
-    let field = |path: &str| match path.split('.').fold(object, |value, key| &value[key]) {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    };
-    terms(selector)
-        .into_iter()
-        .map(expression)
-        .all(|expression| match expression {
-            Expression::Equal(path, value) => field(&path) == value,
-            Expression::NotEqual(path, value) => field(&path) != value,
-            _ => false,
-        })
+    field_terms(selector)
+        .iter()
+        .all(|term| field_term_holds(term, object))
 }
 
-fn terms(selector: &str) -> Vec<&str> {
-    let mut in_set = false;
-    let split = selector.split(|character| {
-        in_set = (in_set || character == '(') && character != ')';
-        character == ',' && !in_set
-    });
-    split
-        .map(str::trim)
-        .filter(|term| !term.is_empty())
-        .collect()
-}
-
-fn expression(term: &str) -> Expression {
-    let clean = |text: &str| text.trim().to_owned();
-    if let Some((head, set)) = term.split_once('(') {
-        let values = set.trim_end_matches(')').split(',').map(clean).collect();
-        return match head.trim().rsplit_once(' ') {
-            Some((key, "notin")) => Expression::NotIn(clean(key), values),
-            other => Expression::In(clean(other.map_or(head, |(key, _)| key)), values),
-        };
-    }
-    match (
-        term.split_once("!="),
-        term.split_once('='),
-        term.strip_prefix('!'),
-    ) {
-        (Some((key, value)), ..) => Expression::NotEqual(clean(key), clean(value)),
-        (_, Some((key, value)), _) => {
-            Expression::Equal(clean(key), clean(value.trim_start_matches('=')))
+/// Splits at commas. A backslash makes the next character part of a value.
+fn field_terms(selector: &str) -> Vec<String> {
+    let mut terms = Vec::new();
+    let mut term = String::new();
+    let mut characters = selector.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            ',' => terms.push(std::mem::take(&mut term)),
+            '\\' => term.extend(characters.next()),
+            _ => term.push(character),
         }
-        (.., Some(key)) => Expression::DoesNotExist(clean(key)),
-        _ => Expression::Exists(clean(term)),
+    }
+    terms.push(term);
+    terms.retain(|term| !term.is_empty());
+    terms
+}
+
+fn field_term_holds(term: &str, object: &Value) -> bool {
+    let Some((path, wanted)) = term.split_once('=') else {
+        return false;
+    };
+    match path.strip_suffix('!') {
+        Some(path) => !field_is(object, path, wanted),
+        None => field_is(object, path, wanted.strip_prefix('=').unwrap_or(wanted)),
+    }
+}
+
+fn field_is(object: &Value, path: &str, wanted: &str) -> bool {
+    let mut field = object;
+    for key in path.trim().split('.') {
+        field = &field[key];
+    }
+    match field {
+        Value::String(text) => text == wanted,
+        // The server leaves out a flag that is false, such as a Node's `spec.unschedulable`.
+        Value::Null => matches!(wanted, "" | "false"),
+        other => wanted.parse::<Value>().is_ok_and(|wanted| wanted == *other),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn selects(selector: &str) -> bool {
+        matches(
+            selector,
+            &json!({"metadata": {"labels": {"a": "1", "b": "2", "t": "text"}}}),
+        )
+    }
+
     #[test]
-    fn every_operator_is_understood() {
-        let object = serde_json::json!({"metadata": {"labels": {"a": "1", "b": "2"}}});
+    fn equality_and_set_operators_are_understood() {
         for selector in [
             "",
             "a",
             "!c",
             "a=1,b==2",
             "a!=2",
-            "a in (0, 1),b notin (3,4)",
+            "c!=2",
+            "a in (0, 1),b notin(3,4)",
         ] {
-            assert!(super::matches(selector, &object), "{selector}");
+            assert!(selects(selector), "{selector}");
         }
-        for selector in ["c", "!a", "a=1,b=1", "a!=1", "a in (2,3)", "b notin (2)"] {
-            assert!(!super::matches(selector, &object), "{selector}");
+        for selector in [
+            "c",
+            "!a",
+            "a=1,b=1",
+            "a!=1",
+            "a in (2,3)",
+            "b notin (2)",
+            "c in ()",
+        ] {
+            assert!(!selects(selector), "{selector}");
         }
+    }
+
+    #[test]
+    fn integers_are_compared_by_size() {
+        for selector in ["b>1", "b < 10", "a>0,a<2"] {
+            assert!(selects(selector), "{selector}");
+        }
+        for selector in ["a>1", "a<1", "t>1", "t<1", "c<1"] {
+            assert!(!selects(selector), "{selector}");
+        }
+    }
+
+    #[test]
+    fn field_value_may_hold_escaped_and_label_syntax() {
+        let object = json!({"metadata": {"name": "a,b!=(c)"}});
+        assert!(matches_fields(
+            r"metadata.name=a\,b!\=(c),spec.x!=1",
+            &object
+        ));
+        assert!(!matches_fields("metadata.name==a", &object));
+    }
+
+    #[test]
+    fn absent_flag_is_false() {
+        assert!(matches_fields("spec.unschedulable=false", &json!({})));
+        assert!(!matches_fields("spec.unschedulable=true", &json!({})));
     }
 }

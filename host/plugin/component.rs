@@ -1,5 +1,6 @@
 //! Reads a component's imports, exports and manifest section without compiling it.
 
+use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{Encoding, Parser, Payload};
 
 use crate::base::error::{Error, Result};
@@ -38,8 +39,10 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
     let damaged = |error: wasmparser::BinaryReaderError| {
         Error::usage(format!("the file is truncated or damaged: {error}"))
     };
-    let (mut depth, mut manifest, mut imports, mut exports) =
-        (0_usize, None, Vec::new(), Vec::new());
+    let mut depth = 0_usize;
+    let mut manifest = None;
+    let mut imports = Vec::new();
+    let mut exports = Vec::new();
     for payload in Parser::new(0).parse_all(bytes) {
         match payload.map_err(damaged)? {
             Payload::Version {
@@ -53,7 +56,8 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
             }
             Payload::Version { .. } => depth += 1,
             Payload::End(_) => depth = depth.saturating_sub(1),
-            // The Rust SDK's section lies in the inner module. The last one counts, so `host pack` can replace it.
+            // The Rust SDK's section lies in the inner module. The last one counts, so `host pack`
+            // can replace it.
             Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
                 manifest = Some(section.data())
             }
@@ -73,12 +77,13 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
             _ => {}
         }
     }
-    imports
-        .iter()
-        .chain(&exports)
-        .try_for_each(|name| check_version(name))?;
+    for name in imports.iter().chain(&exports) {
+        check_version(name)?;
+    }
     let world = world_of(&exports)?;
-    imports.into_iter().try_for_each(check_import)?;
+    for name in imports {
+        check_import(name)?;
+    }
     Ok(Outline { world, manifest })
 }
 
@@ -149,19 +154,10 @@ fn world_of(exports: &[&str]) -> Result<World> {
 
 /// Appends a manifest section.
 pub(crate) fn attach_manifest(mut component: Vec<u8>, manifest: &[u8]) -> Vec<u8> {
-    let section = [
-        &[MANIFEST_SECTION.len() as u8],
-        MANIFEST_SECTION.as_bytes(),
-        manifest,
-    ]
-    .concat();
-    component.push(0);
-    let mut length = section.len();
-    while length >= 0x80 {
-        component.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    component.push(length as u8);
-    component.extend(section);
+    let section = CustomSection {
+        name: MANIFEST_SECTION.into(),
+        data: manifest.into(),
+    };
+    section.append_to_component(&mut component);
     component
 }

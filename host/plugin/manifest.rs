@@ -54,7 +54,8 @@ impl Manifest {
         if bytes.len() > MAX_BYTES {
             return Err(Error::usage("the manifest is larger than 1 MiB"));
         }
-        let document = yaml::parse(bytes).map_err(|error| error.within("bad manifest"))?;
+        let document =
+            yaml::parse_own_format(bytes).map_err(|error| error.within("bad manifest"))?;
         let manifest: Self = yaml::versioned(document, "manifest", FORMAT)?;
         manifest
             .validate()

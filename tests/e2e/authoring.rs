@@ -200,6 +200,51 @@ fn the_installer_example_waits_for_its_workload_and_its_slow_webhook() {
     );
 }
 
+/// Builds a plugin from these files, and gives the names that the component exports.
+fn exports_of(language: &str, files: &[(&str, &str)]) -> Vec<String> {
+    let bench = author();
+    bench.run(&format!("new hello --lang {language}")).ok();
+    for (name, text) in files {
+        bench.files.write(&format!("hello/{name}"), text);
+    }
+    bench.run("build hello").ok();
+    let component = std::fs::read(bench.files.path("hello/plugin.wasm")).unwrap();
+    let mut names = Vec::new();
+    for payload in wasmparser::Parser::new(0).parse_all(&component) {
+        if let wasmparser::Payload::ComponentExportSection(exports) = payload.unwrap() {
+            names.extend(
+                exports
+                    .into_iter()
+                    .map(|export| export.unwrap().name.name.to_owned()),
+            );
+        }
+    }
+    names
+}
+
+const UNINSTALLER: &str = "kubehost:plugin/uninstaller@1.0.0";
+
+#[test]
+fn python_function_that_is_imported_counts_for_the_world() {
+    let steps = "def run(input): ...\ndef uninstall(input): ...\n";
+    let app = "from steps import run, uninstall\n\"\"\"\ndef reconcile(input, key):\n\"\"\"\n";
+    let exports = exports_of("python", &[("steps.py", steps), ("app.py", app)]);
+    assert!(exports.contains(&UNINSTALLER.into()), "{exports:?}");
+}
+
+#[test]
+fn javascript_function_that_is_exported_again_counts_for_the_world() {
+    let steps = "export function run() {}\nexport function uninstall() {}\n";
+    let exports = exports_of(
+        "js",
+        &[
+            ("steps.js", steps),
+            ("app.js", "export * from './steps.js';"),
+        ],
+    );
+    assert!(exports.contains(&UNINSTALLER.into()), "{exports:?}");
+}
+
 #[test]
 fn a_program_embeds_the_host() {
     let bench = bench();

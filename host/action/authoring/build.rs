@@ -1,31 +1,34 @@
 //! `host build`.
 
 use std::{
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::base::{
-    error::{Error, Result},
-    format::json::Fields,
-};
+use super::interpreted::Interpreter;
+use crate::base::error::{Error, Result};
+
+/// One line of cargo's JSON output.
+#[derive(Deserialize)]
+struct CargoMessage {
+    #[serde(default)]
+    filenames: Vec<PathBuf>,
+}
 
 /// Gives the component, and the manifest file to attach if the folder has one.
 pub(crate) fn build(folder: &Path) -> Result<(Vec<u8>, Option<PathBuf>)> {
     let scratch = tempfile::tempdir()
-        .map_err(|error| Error::failed(format!("cannot make a temporary folder: {error}")))?;
-    let (out, has) = (scratch.path().join("component.wasm"), |file: &str| {
-        folder.join(file).is_file()
-    });
+        .map_err(|error| Error::failed("cannot make a temporary folder").because(error))?;
+    let has = |file: &str| folder.join(file).is_file();
     let built = if has("Cargo.toml") {
         rust(folder)?
     } else if has("app.py") {
-        python(folder, &out).map(|()| out)?
+        Interpreter::Python.build(folder, scratch.path())?
     } else if has("app.js") {
-        javascript(folder, &out).map(|()| out)?
+        Interpreter::JavaScript.build(folder, scratch.path())?
     } else {
         return Err(Error::usage(format!(
             "{} has no Cargo.toml, app.py or app.js",
@@ -33,30 +36,39 @@ pub(crate) fn build(folder: &Path) -> Result<(Vec<u8>, Option<PathBuf>)> {
         ))
         .hint("`host new` starts a plugin"));
     };
-    let bytes = std::fs::read(&built)
-        .map_err(|error| Error::failed(format!("cannot read {}: {error}", built.display())))?;
+    let bytes = std::fs::read(&built).map_err(|error| {
+        Error::failed(format!("cannot read {}", built.display())).because(error)
+    })?;
     Ok((
         bytes,
         has("plugin.yaml").then(|| folder.join("plugin.yaml")),
     ))
 }
 
+/// Why a tool did not start. `install` is the command that installs it.
+pub(super) fn not_started(command: &Command, error: &io::Error, install: &str) -> Error {
+    let tool = command.get_program().display();
+    if error.kind() == ErrorKind::NotFound {
+        Error::usage(format!("{tool} is not installed")).hint(format!("install it with: {install}"))
+    } else {
+        Error::failed(format!("cannot run {tool}: {error}"))
+    }
+}
+
 /// Gives the tool's standard output. Its messages go straight to the user.
-fn run(command: &mut Command, install: &str) -> Result<String> {
-    let tool = command.get_program().to_string_lossy().into_owned();
+pub(super) fn run(command: &mut Command, install: &str) -> Result<String> {
     let output = command
         .stdin(Stdio::null())
         .stderr(Stdio::inherit())
-        .output()
-        .map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::usage(format!("{tool} is not installed"))
-                .hint(format!("install it with: {install}")),
-            _ => Error::failed(format!("cannot run {tool}: {error}")),
-        })?;
+        .output();
+    let output = output.map_err(|error| not_started(command, &error, install))?;
     if output.status.success() {
         Ok(String::from_utf8_lossy(&output.stdout).into())
     } else {
-        Err(Error::failed(format!("{tool} failed")))
+        Err(Error::failed(format!(
+            "{} failed",
+            command.get_program().display()
+        )))
     }
 }
 
@@ -83,85 +95,19 @@ fn rust(folder: &Path) -> Result<PathBuf> {
         Command::new("cargo").current_dir(folder).args(arguments),
         INSTALL,
     )?;
-    let component = messages
-        .lines()
-        .rev()
-        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-        .find_map(|message| {
-            message
-                .items("filenames")
-                .iter()
-                .filter_map(Value::as_str)
-                .find(|file| file.ends_with(".wasm"))
-                .map(PathBuf::from)
-        });
-    component.ok_or_else(|| {
-        Error::usage("cargo built no component")
-            .hint("set crate-type = [\"cdylib\"] under [lib] in Cargo.toml")
-    })
-}
-
-/// The world follows from the functions that the plugin's main file defines at its top level.
-fn world(file: &Path, definitions: &[&str]) -> &'static str {
-    let source = std::fs::read_to_string(file).unwrap_or_default();
-    let defines = |name: &str| {
-        let rests = source.lines().flat_map(|line| {
-            definitions
-                .iter()
-                .filter_map(move |start| line.strip_prefix(start)?.strip_prefix(name))
-        });
-        rests.into_iter().any(|rest| rest.starts_with(['(', ' ']))
-    };
-    match (defines("reconcile"), defines("uninstall")) {
-        (true, _) => "controller",
-        (false, true) => "task-with-uninstall",
-        (false, false) => "task",
+    for line in messages.lines().rev() {
+        let Ok(message) = serde_json::from_str::<CargoMessage>(line) else {
+            continue;
+        };
+        for file in message.filenames {
+            if file
+                .extension()
+                .is_some_and(|extension| extension == "wasm")
+            {
+                return Ok(file);
+            }
+        }
     }
-}
-
-fn python(folder: &Path, out: &Path) -> Result<()> {
-    let local = std::path::absolute(folder.join(".venv/bin/componentize-py"))
-        .ok()
-        .filter(|tool| tool.is_file());
-    let mut command = Command::new(local.unwrap_or("componentize-py".into()));
-    command
-        .current_dir(folder)
-        .args(["-d", "wit", "-w", world(&folder.join("app.py"), &["def "])]);
-    command
-        .args(["componentize", "-p", ".", "kubehost._exports", "-o"])
-        .arg(out);
-    run(
-        command.env("PYTHONDONTWRITEBYTECODE", "1"),
-        "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-    )
-    .map(drop)
-}
-
-fn javascript(folder: &Path, out: &Path) -> Result<()> {
-    let world = world(
-        &folder.join("app.js"),
-        &["export function ", "export const "],
-    );
-    let local = std::path::absolute(folder.join("node_modules/.bin/jco"))
-        .ok()
-        .filter(|tool| tool.is_file());
-    let mut command = Command::new(local.unwrap_or("jco".into()));
-    command.current_dir(folder).args([
-        "componentize",
-        "exports.js",
-        "--bundle",
-        "--wit",
-        "wit",
-        "--world-name",
-        world,
-    ]);
-    // Either would import wasi:http, which plugins do not get.
-    command
-        .args(["--disable", "http", "--disable", "fetch-event", "--out"])
-        .arg(out);
-    run(
-        &mut command,
-        "npm install --save-dev @bytecodealliance/jco @bytecodealliance/componentize-js",
-    )
-    .map(drop)
+    Err(Error::usage("cargo built no component")
+        .hint("set crate-type = [\"cdylib\"] under [lib] in Cargo.toml"))
 }

@@ -1,6 +1,7 @@
 //! Starts a plugin, and builds one with its language's own tool.
 
 mod build;
+mod interpreted;
 mod scaffold;
 
 pub(crate) use build::build;

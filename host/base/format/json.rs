@@ -2,14 +2,15 @@
 
 use std::{cell::Cell, fmt, sync::Arc};
 
+use jsonptr::{Pointer, Token};
 use serde::{
     Deserialize, Serialize,
     de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
 
-/// With serde_json's feature `raw_value`, which an embedder may turn on, the string under this key is parsed as JSON
-/// with no regard to depth.
+/// With serde_json's feature `raw_value`, which an embedder may turn on, the string under this key
+/// is parsed as JSON with no regard to depth.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 /// Why text was refused.
@@ -35,7 +36,8 @@ impl fmt::Display for Refusal {
 ///
 /// `nodes` bounds the memory of the result, which can be many times that of the text.
 pub(crate) fn parse_strict(text: &str, depth: usize, nodes: usize) -> Result<Value, Refusal> {
-    let (refusal, nodes) = (Cell::new(None), Cell::new(nodes));
+    let refusal = Cell::new(None);
+    let nodes = Cell::new(nodes);
     let mut reader = serde_json::Deserializer::from_str(text);
     let parsed = Bounded {
         depth,
@@ -63,7 +65,9 @@ struct Bounded<'a> {
 impl Bounded<'_> {
     fn refuse<E: de::Error>(self, refusal: Refusal) -> E {
         let error = E::custom(&refusal);
-        self.refusal.inspect(|noted| noted.set(Some(refusal)));
+        if let Some(noted) = self.refusal {
+            noted.set(Some(refusal));
+        }
         error
     }
 
@@ -80,12 +84,10 @@ impl<'de> DeserializeSeed<'de> for Bounded<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        self.nodes.set(
-            self.nodes
-                .get()
-                .checked_sub(1)
-                .ok_or_else(|| self.refuse(Refusal::TooManyNodes))?,
-        );
+        let Some(left) = self.nodes.get().checked_sub(1) else {
+            return Err(self.refuse(Refusal::TooManyNodes));
+        };
+        self.nodes.set(left);
         deserializer.deserialize_any(self)
     }
 }
@@ -151,23 +153,25 @@ impl<'de> Visitor<'de> for Bounded<'_> {
 
 /// About how many bytes this text takes once parsed, which can be a hundred times its length.
 pub(crate) fn footprint(text: &[u8]) -> usize {
-    let (mut in_string, mut escaped) = (false, false);
-    let extra = |byte: &u8| {
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut bytes = text.len();
+    for byte in text {
         in_string ^= *byte == b'"' && !escaped;
         escaped = *byte == b'\\' && !escaped;
         match byte {
-            b'{' if !in_string => 640,
-            b'[' | b',' if !in_string => 64,
-            _ => 0,
+            b'{' if !in_string => bytes += 640,
+            b'[' | b',' if !in_string => bytes += 64,
+            _ => {}
         }
-    };
-    text.len() + text.iter().map(extra).sum::<usize>()
+    }
+    bytes
 }
 
 pub(crate) const TOO_DEEP: &str = "(nested too deeply for kubehost)";
 
-/// What the server sent. A part that is nested past the parser's limit becomes a note, so that one such object cannot
-/// make a whole list or watch unreadable.
+/// What the server sent. A part that is nested past the parser's limit becomes a note, so that one
+/// such object cannot make a whole list or watch unreadable.
 pub(crate) struct FromServer(pub Value);
 
 impl<'de> Deserialize<'de> for FromServer {
@@ -272,10 +276,13 @@ pub(crate) fn value_of(value: impl Serialize) -> Value {
 
 /// An object's `apiVersion` and `kind`, with only the named fields of its `metadata`.
 pub(crate) fn outline(api_version: &str, kind: &str, object: &Value, fields: &[&str]) -> Value {
-    let kept = fields
-        .iter()
-        .filter_map(|key| Some((key.to_string(), object["metadata"].get(key)?.clone())));
-    serde_json::json!({"apiVersion": api_version, "kind": kind, "metadata": kept.collect::<Map<_, _>>()})
+    let mut metadata = Map::new();
+    for key in fields {
+        if let Some(value) = object["metadata"].get(key) {
+            metadata.insert(key.to_string(), value.clone());
+        }
+    }
+    serde_json::json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
 }
 
 /// Whether every field of `part` has the same value in `whole`. Lists must agree item by item.
@@ -297,16 +304,18 @@ pub(crate) fn contains(whole: &Value, part: &Value) -> bool {
 
 /// Appends one key to a JSON pointer.
 pub(crate) fn pointer_to(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+    format!("{parent}/{}", Token::new(key).encoded())
+}
+
+/// The keys of a JSON pointer, unescaped. What is no pointer has none.
+pub(crate) fn keys_of(pointer: &str) -> Vec<String> {
+    let tokens = Pointer::parse(pointer).unwrap_or(Pointer::root()).tokens();
+    tokens.map(|token| token.decoded().into_owned()).collect()
 }
 
 /// A JSON pointer as people write it: `spec.cores`.
 pub(crate) fn dotted(pointer: &str) -> String {
-    let keys = pointer
-        .split('/')
-        .skip(1)
-        .map(|key| key.replace("~1", "/").replace("~0", "~"));
-    keys.collect::<Vec<_>>().join(".")
+    keys_of(pointer).join(".")
 }
 
 #[cfg(test)]

@@ -63,7 +63,8 @@ impl Input {
         self.with(Part::Document(value))
     }
 
-    /// Adds `PATH=VALUE`, as `--set` does. The value is read as the type that the plugin's schema gives that path.
+    /// Adds `PATH=VALUE`, as `--set` does. The value is read as the type that the plugin's schema
+    /// gives that path.
     pub fn set(self, assignment: impl Into<String>) -> Self {
         self.with(Part::Assignment(assignment.into()))
     }
@@ -113,7 +114,8 @@ impl Input {
 
     /// The input as far as it is given, valid or not.
     pub(crate) fn merge(&self, schema: Schema<'_>) -> Result<Prepared> {
-        let (mut given, mut supplied) = (json!({}), BTreeMap::new());
+        let mut given = json!({});
+        let mut supplied = BTreeMap::new();
         for part in &self.parts {
             match part {
                 Part::Document(value) => merge(&mut given, value.clone()),
@@ -161,7 +163,8 @@ impl Input {
             Ok(())
         })?;
         let mut full = given.clone();
-        schema.fill_defaults(&mut full, &mut { MOST_DEFAULT_BYTES })?;
+        let mut room = MOST_DEFAULT_BYTES;
+        schema.fill_defaults(&mut full, &mut room)?;
         Ok(Prepared {
             full,
             given,
@@ -184,8 +187,9 @@ fn marker(pointer: &str) -> Value {
 fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
-            over.into_iter()
-                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+            for (key, value) in over {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
         }
         (base, over) => *base = over,
     }
@@ -193,19 +197,20 @@ fn merge(base: &mut Value, over: Value) {
 
 /// The paths that `before` sets and `now` does not.
 pub(crate) fn dropped_paths(before: &Value, now: &Value) -> Vec<String> {
-    let fields = before
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| *key != MARKER);
-    let dropped = fields.flat_map(|(key, value)| match now.get(key) {
-        None => vec![key.clone()],
-        Some(now) => dropped_paths(value, now)
-            .into_iter()
-            .map(|path| format!("{key}.{path}"))
-            .collect(),
-    });
-    dropped.collect()
+    let mut dropped = Vec::new();
+    for (key, value) in before.as_object().into_iter().flatten() {
+        if key == MARKER {
+            continue;
+        }
+        let Some(kept) = now.get(key) else {
+            dropped.push(key.clone());
+            continue;
+        };
+        for path in dropped_paths(value, kept) {
+            dropped.push(format!("{key}.{path}"));
+        }
+    }
+    dropped
 }
 
 #[cfg(test)]

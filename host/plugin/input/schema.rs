@@ -82,7 +82,8 @@ impl<'a> Schema<'a> {
         }
         if occurrences(&self.without_secrets(), &[SECRET]) > 0 {
             return Err(Error::usage(format!(
-                "{SECRET} must be true, have no default, and lie under properties, additionalProperties or items only"
+                "{SECRET} must be true, have no default, and lie under properties, \
+                 additionalProperties or items only"
             )));
         }
         Ok(())
@@ -134,24 +135,25 @@ impl<'a> Schema<'a> {
         if self.is_secret() {
             return visit(pointer, value);
         }
-        let mut children = self.children(value).into_iter();
-        children.try_for_each(|(key, schema, child)| {
-            schema.each_secret(child, &json::pointer_to(pointer, &key), visit)
-        })
+        for (key, schema, child) in self.children(value) {
+            schema.each_secret(child, &json::pointer_to(pointer, &key), visit)?;
+        }
+        Ok(())
     }
 
     /// `key:` with nothing after it means unset, unless the field may be null.
     pub fn drop_nulls(self, value: &mut Value) {
         if let Value::Object(map) = value {
             map.retain(|key, child| {
-                let (field, types) = (self.field(key), self.field(key).types());
+                let field = self.field(key);
+                let types = field.types();
                 !child.is_null()
                     || (!field.is_secret() && (types.is_empty() || types.contains(&"null")))
             });
         }
-        self.children(value)
-            .into_iter()
-            .for_each(|(_, schema, child)| schema.drop_nulls(child));
+        for (_, schema, child) in self.children(value) {
+            schema.drop_nulls(child);
+        }
     }
 
     /// Defaults inside defaults multiply, so `room` bounds the bytes that they may take.
@@ -171,12 +173,14 @@ impl<'a> Schema<'a> {
                 }
             }
         }
-        self.children(value)
-            .into_iter()
-            .try_for_each(|(_, schema, child)| schema.fill_defaults(child, room))
+        for (_, schema, child) in self.children(value) {
+            schema.fill_defaults(child, room)?;
+        }
+        Ok(())
     }
 
-    /// Leaves out the keys that an object with `properties` merely tolerates: nobody has said that they are not secret.
+    /// Leaves out the keys that an object with `properties` merely tolerates: nobody has said that
+    /// they are not secret.
     pub fn declared_part(self, value: &Value) -> Value {
         match value {
             Value::Object(map) if !self.is_secret() => {

@@ -20,7 +20,8 @@ pub(super) struct Path(Vec<Step>);
 impl Path {
     pub fn parse(text: &str) -> Result<Self> {
         let bad = || Error::usage(format!("{text:?} is not a path such as spec.disks[0].size"));
-        let (mut steps, mut characters) = (Vec::new(), text.chars().peekable());
+        let mut steps = Vec::new();
+        let mut characters = text.chars().peekable();
         loop {
             let mut key = String::new();
             while let Some(character) = characters.next_if(|next| !matches!(next, '.' | '[')) {
@@ -30,9 +31,10 @@ impl Path {
                     character
                 });
             }
-            steps.push(Step::Key(
-                Some(key).filter(|key| !key.is_empty()).ok_or_else(bad)?,
-            ));
+            if key.is_empty() {
+                return Err(bad());
+            }
+            steps.push(Step::Key(key));
             while characters.next_if_eq(&'[').is_some() {
                 let digits: String =
                     std::iter::from_fn(|| characters.next_if(char::is_ascii_digit)).collect();
@@ -49,22 +51,25 @@ impl Path {
     }
 
     pub fn pointer(&self) -> String {
-        self.0
-            .iter()
-            .fold(String::new(), |pointer, step| match step {
-                Step::Key(key) => json::pointer_to(&pointer, key),
-                Step::Index(index) => format!("{pointer}/{index}"),
-            })
+        let mut pointer = jsonptr::PointerBuf::new();
+        for step in &self.0 {
+            match step {
+                Step::Key(key) => pointer.push_back(key.as_str()),
+                Step::Index(index) => pointer.push_back(*index),
+            }
+        }
+        pointer.to_string()
     }
 
     pub fn schema<'a>(&self, root: Schema<'a>) -> Schema<'a> {
-        self.0.iter().fold(root, |schema, step| {
-            if let Step::Key(key) = step {
-                schema.field(key)
-            } else {
-                schema.item()
-            }
-        })
+        let mut schema = root;
+        for step in &self.0 {
+            schema = match step {
+                Step::Key(key) => schema.field(key),
+                Step::Index(_) => schema.item(),
+            };
+        }
+        schema
     }
 
     pub fn put(&self, mut place: &mut Value, value: Value) -> Result<()> {

@@ -118,9 +118,9 @@ fn errors_name_the_field_and_never_the_value() {
 fn mangled(valid: &'static str) -> impl Strategy<Value = Vec<u8>> {
     let edits = proptest::collection::vec((0..valid.len(), any::<u8>()), 1..4).prop_map(|edits| {
         let mut bytes = valid.as_bytes().to_vec();
-        edits
-            .into_iter()
-            .for_each(|(index, byte)| bytes[index] = byte);
+        for (index, byte) in edits {
+            bytes[index] = byte;
+        }
         bytes
     });
     prop_oneof![proptest::collection::vec(any::<u8>(), 0..64), edits]

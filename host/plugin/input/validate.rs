@@ -34,19 +34,26 @@ pub(super) fn check(schema: Schema<'_>, input: &Value) -> Result<()> {
 fn explain(error: &ValidationError<'_>, root: Schema<'_>, input: &Value) -> Vec<String> {
     let pointer = error.instance_path().as_str();
     let name = |key: &str| json::dotted(&json::pointer_to(pointer, key));
-    let (schema, value) = pointer
-        .split('/')
-        .skip(1)
-        .fold((root, input), |(schema, value), key| {
-            let key = key.replace("~1", "/").replace("~0", "~");
-            match key.parse::<usize>() {
-                Ok(index) if value.is_array() => (schema.item(), &value[index]),
-                _ => (schema.field(&key), &value[&key]),
+    let mut schema = root;
+    let mut value = input;
+    for key in json::keys_of(pointer) {
+        match key.parse::<usize>() {
+            Ok(index) if value.is_array() => {
+                schema = schema.item();
+                value = &value[index];
             }
-        });
+            _ => {
+                schema = schema.field(&key);
+                value = &value[&key];
+            }
+        }
+    }
     let unknown = |key: &String| {
         let known: Vec<&str> = schema.properties().map(|(key, _)| key).collect();
         let advice = match nearest(key, known.iter().copied()) {
+            _ if key == "true" || key == "false" => {
+                "YAML reads the keys y, n, yes, no, on and off so; put the key in quotes".into()
+            }
             Some(near) => format!("did you mean {:?}?", name(near)),
             None if known.is_empty() => "the plugin takes none there".into(),
             None => format!("the known ones are {}", known.join(", ")),

@@ -67,7 +67,7 @@ impl Policy {
     /// # Errors
     /// If the document is malformed, has an unknown key, or is of a newer format.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let document: Document = yaml::versioned(yaml::parse(bytes)?, "policy", FORMAT)?;
+        let document: Document = yaml::versioned(yaml::parse_own_format(bytes)?, "policy", FORMAT)?;
         document
             .allow
             .validate()

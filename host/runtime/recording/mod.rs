@@ -76,7 +76,7 @@ pub(crate) struct Expect {
 
 impl Case {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        yaml::versioned(yaml::parse(bytes)?, "test case", FORMAT)
+        yaml::versioned(yaml::parse_own_format(bytes)?, "test case", FORMAT)
     }
 
     /// `input` holds markers in place of its secrets.

@@ -1,16 +1,11 @@
 //! Spells a request in HTTP.
 
 use http::{Method, header};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind, Resource as _, params::GetParams};
 use serde_json::{Value, json};
 
 use crate::{base::error::ApiError, gate::Cleared, k8s::Op};
 
-const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b':');
 const USER_AGENT: &str = concat!("kubehost/", env!("CARGO_PKG_VERSION"));
 const JSON: &str = "application/json";
 
@@ -26,23 +21,23 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
             limit,
             from,
         } => {
-            let limit = limit.to_string();
-            let pairs = [
-                ("labelSelector", selectors.labels.as_ref()),
-                ("fieldSelector", selectors.fields.as_ref()),
-                ("limit", Some(&limit)),
-                ("continue", from.as_ref()),
-            ];
-            query.extend_pairs(
-                pairs
-                    .into_iter()
-                    .filter_map(|(key, value)| Some((key, value?))),
-            );
+            if let Some(labels) = &selectors.labels {
+                query.append_pair("labelSelector", labels);
+            }
+            if let Some(fields) = &selectors.fields {
+                query.append_pair("fieldSelector", fields);
+            }
+            query.append_pair("limit", &limit.to_string());
+            if let Some(token) = from {
+                query.append_pair("continue", token);
+            }
             (Method::GET, JSON, String::new())
         }
         Op::Create { object } => (Method::POST, JSON, object.to_string()),
         Op::Apply { object, force } => {
-            query.extend_pairs(force.then_some(("force", "true")));
+            if *force {
+                query.append_pair("force", "true");
+            }
             (
                 Method::PATCH,
                 "application/apply-patch+yaml",
@@ -57,7 +52,11 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
         Op::Delete { uid, propagation } => {
             // With a body, the server takes a delete's options from there alone.
             let dry_run = Vec::from_iter(cleared.is_dry_run().then_some("All"));
-            let options = json!({"preconditions": {"uid": uid}, "propagationPolicy": propagation, "dryRun": dry_run});
+            let options = json!({
+                "preconditions": {"uid": uid},
+                "propagationPolicy": propagation,
+                "dryRun": dry_run,
+            });
             (Method::DELETE, JSON, options.to_string())
         }
         Op::Watch { .. } => return Err(ApiError::invalid_call("a watch has no single reply")),
@@ -77,14 +76,15 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
         }
         (false, _) => JSON,
     };
+    let unfit = |error| ApiError::invalid_call(format!("cannot {request}: {error}"));
+    let mut uri = path(cleared).map_err(unfit)?;
     let query = query.finish();
+    if !query.is_empty() {
+        uri = format!("{uri}?{query}");
+    }
     http::Request::builder()
         .method(method)
-        .uri(format!(
-            "{}{}{query}",
-            path(cleared),
-            if query.is_empty() { "" } else { "?" }
-        ))
+        .uri(uri)
         .header(header::ACCEPT, accept)
         .header(header::CONTENT_TYPE, content_type)
         .header(header::USER_AGENT, USER_AGENT)
@@ -92,44 +92,36 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
         .map_err(|error| ApiError::invalid_call(format!("cannot {request}: {error}")))
 }
 
-fn path(cleared: &Cleared<'_>) -> String {
-    let (op, target) = (&cleared.request().op, &cleared.request().target);
-    let mut path = format!(
-        "/{}/{}",
-        if target.group().is_empty() {
-            "api"
-        } else {
-            "apis"
-        },
-        target.api_version
-    );
+/// The library escapes the object's name. The gate has checked that no other part needs that.
+fn path(cleared: &Cleared<'_>) -> Result<String, kube::core::request::Error> {
+    let op = &cleared.request().op;
+    let target = &cleared.request().target;
     let Some(resource) = cleared.resource() else {
-        return match op {
+        return Ok(match op {
             Op::Version => "/version".into(),
             Op::DiscoverGroup => format!("/apis/{}", target.group()),
-            _ => path,
-        };
+            _ if target.group().is_empty() => format!("/api/{}", target.api_version),
+            _ => format!("/apis/{}", target.api_version),
+        });
     };
-    let namespace = target
-        .namespace
-        .iter()
-        .flat_map(|namespace| ["namespaces", namespace]);
-    let name = target
-        .name
-        .as_deref()
-        .filter(|_| !matches!(op, Op::Create { .. }));
-    for part in namespace
-        .chain([resource.plural.as_str()])
-        .chain(name)
-        .chain(target.subresource.as_deref())
-    {
-        path.push('/');
-        path.extend(utf8_percent_encode(part, IN_PATH));
-    }
-    path
+    let version = target.api_version.rsplit('/').next().unwrap_or_default();
+    let kind = GroupVersionKind::gvk(target.group(), version, &target.kind);
+    let kind = ApiResource::from_gvk_with_plural(&kind, &resource.plural);
+    let collection = DynamicObject::url_path(&kind, target.namespace.as_deref());
+    let name = match &target.name {
+        Some(name) if !matches!(op, Op::Create { .. }) => name,
+        _ => return Ok(collection),
+    };
+    let collection = kube::core::Request::new(collection);
+    let object = match &target.subresource {
+        Some(subresource) => collection.get_subresource(subresource, name)?,
+        None => collection.get(name, &GetParams::default())?,
+    };
+    Ok(object.uri().path().into())
 }
 
-/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves unescaped.
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves
+/// unescaped.
 fn as_yaml(object: &Value) -> String {
     let special = |character| {
         matches!(

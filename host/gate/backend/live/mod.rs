@@ -28,7 +28,7 @@ use retry::{AttemptError, Attempts, Health, Retry};
 use super::{Backend, Catalog, Cleared, Reply, WatchEvent};
 use crate::{
     base::{
-        error::{ApiError, CallResult, Error, Result, reason, root_cause},
+        error::{ApiError, CallResult, Result, reason, root_cause},
         format::{json, units::show_duration},
         limits::Limit,
         share::Charge,
@@ -240,12 +240,9 @@ impl Cluster {
         let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
             error.source()
         });
-        if causes
-            .clone()
-            .any(|cause| cause.is::<kube::client::AuthError>())
-        {
+        if let Some(failed) = causes.clone().find_map(connect::CredentialsError::find) {
             return AttemptError {
-                error: ApiError::new(reason::UNAUTHORIZED, connect::CREDENTIALS_FAILED),
+                error: ApiError::new(reason::UNAUTHORIZED, failed.to_string()),
                 retry: Retry::Never,
             };
         }
@@ -280,8 +277,4 @@ fn retry_after(headers: &http::HeaderMap) -> Option<Duration> {
         .parse()
         .ok()?;
     Some(Duration::from_secs(seconds.into()))
-}
-
-fn setup_error(what: &str, cause: impl std::fmt::Display) -> Error {
-    Error::usage(format!("{what}: {cause}"))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Session, invoker::Invoker, session::Subject};
+use super::{Session, controller, invoker::Invoker, session::Subject};
 use crate::{
     base::{
         disk_cache::DiskCache,
@@ -100,7 +100,25 @@ async fn play(case: &Case, host: &Host, plugin: &Plugin, tape: Arc<Tape>) -> Res
         ..RunState::default()
     };
     let invoker = Invoker::load(&session, plugin, client, state, &input.full).await?;
+    if plugin.world() == World::Controller {
+        check_watches(case, &invoker)
+            .await
+            .map_err(|error| error.within("watches"))?;
+    } else if case.expect.watches.is_some() {
+        return Err(Error::usage("a task has no watches to expect"));
+    }
     Ok(invoker.call_with(export, Some(tape)).await?)
+}
+
+/// A run calls `watches` before any reconcile, so a case does too.
+async fn check_watches(case: &Case, invoker: &Invoker) -> Result<()> {
+    let declared = invoker.call_with(Export::Watches, None).await?.output;
+    if let Some(expected) = &case.expect.watches
+        && !json::contains(&declared["watches"], expected)
+    {
+        return Err(differs("the list", expected, &declared["watches"]));
+    }
+    controller::check_watches(declared, invoker.gate()).await
 }
 
 fn differs(what: &str, expected: &Value, actual: &Value) -> Error {

@@ -53,6 +53,7 @@ struct Totals {
     memory: AtomicUsize,
     budget: usize,
     namespaces: Mutex<HashMap<String, Weak<Usage>>>,
+    code: CodeUsers,
 }
 
 /// What one namespace is using, under whichever policies.
@@ -66,6 +67,7 @@ struct Usage {
     requests: Pacer,
     compute: Pacer,
     compiler: AsyncMutex<()>,
+    code: CodeUsers,
 }
 
 /// Spreads work over time. A second's worth may go at once.
@@ -99,6 +101,7 @@ impl Pool {
             memory: 0.into(),
             budget,
             namespaces: Mutex::default(),
+            code: CodeUsers::default(),
         }))
     }
 
@@ -258,6 +261,68 @@ impl Charge {
     }
 }
 
+/// How many runs use the compiled code of each plugin, by its digest.
+#[derive(Default)]
+struct CodeUsers(Mutex<HashMap<String, usize>>);
+
+impl CodeUsers {
+    /// The first user adds the code's bytes to `memory`.
+    fn join(&self, digest: &str, bytes: usize, memory: &AtomicUsize) {
+        let mut all = self.0.lock();
+        let users = all.entry(digest.into()).or_default();
+        if *users == 0 {
+            memory.fetch_add(bytes, Ordering::Relaxed);
+        }
+        *users += 1;
+    }
+
+    /// The last one takes them off.
+    fn leave(&self, digest: &str, bytes: usize, memory: &AtomicUsize) {
+        let mut all = self.0.lock();
+        match all.get_mut(digest) {
+            Some(users) if *users > 1 => *users -= 1,
+            _ => {
+                all.remove(digest);
+                memory.fetch_sub(bytes, Ordering::Relaxed);
+            }
+        }
+    }
+}
+
+/// Compiled code that a run uses. Runs share it, so it counts once for each namespace, and once for
+/// the process.
+pub(crate) struct CodeCharge {
+    share: Share,
+    key: String,
+    bytes: usize,
+}
+
+impl CodeCharge {
+    pub fn of(share: &Share, digest: &str, bytes: usize) -> Result<Self> {
+        // The same plugin has other code under other limits.
+        let key = format!("{digest}/{bytes}");
+        let totals = &share.pool.0;
+        share.usage.code.join(&key, bytes, &share.usage.memory);
+        totals.code.join(&key, bytes, &totals.memory);
+        let charge = Self {
+            share: share.clone(),
+            key,
+            bytes,
+        };
+        // Growth is what checks the bounds.
+        Charge::of(Some(share), 1)?;
+        Ok(charge)
+    }
+}
+
+impl Drop for CodeCharge {
+    fn drop(&mut self) {
+        let Share { pool, usage, .. } = &self.share;
+        usage.code.leave(&self.key, self.bytes, &usage.memory);
+        pool.0.code.leave(&self.key, self.bytes, &pool.0.memory);
+    }
+}
+
 impl Drop for Charge {
     fn drop(&mut self) {
         let _ = self.set(0);
@@ -307,6 +372,25 @@ mod tests {
             second.computed(Duration::ZERO).unwrap() > Instant::now() + Duration::from_secs(30)
         );
         assert!(other.computed(Duration::from_millis(200)).is_none());
+    }
+
+    #[test]
+    fn shared_code_counts_once_until_its_last_user_ends() {
+        let pool = Pool::new(1, 150);
+        let charge =
+            |namespace| CodeCharge::of(&pool.share(namespace, ALLOWANCE), "d", 90).unwrap();
+        let mut users = vec![charge("a"), charge("a"), charge("b")];
+        users.truncate(1);
+        assert_eq!(pool.memory_in_use(), 90);
+        drop(users);
+        assert_eq!(pool.memory_in_use(), 0);
+    }
+
+    #[test]
+    fn code_past_the_share_is_refused() {
+        let pool = Pool::new(1, 1000);
+        assert!(CodeCharge::of(&pool.share("a", ALLOWANCE), "d", 200).is_err());
+        assert_eq!(pool.memory_in_use(), 0);
     }
 
     #[tokio::test]

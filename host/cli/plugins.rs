@@ -87,74 +87,98 @@ pub(super) async fn pack(
     finish(context, bytes, Some(manifest), out).await
 }
 
-pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String>) -> Result<()> {
-    let plugin = match plugin {
-        Some(name) => context.plugin(&name, &SourceArgs::default()).await?,
-        None => Plugin::from_file(&folder.join(BUILT), &context.session.limits())
-            .map_err(|error| error.hint("run `host build`, or pass --plugin"))?,
-    };
-    let folder = Some(folder.join("tests"))
-        .filter(|tests| tests.is_dir())
-        .unwrap_or(folder.into());
-    let entries = std::fs::read_dir(&folder)
-        .map_err(|error| Error::usage(format!("cannot read {}: {error}", folder.display())))?;
-    let is_case = |file: &PathBuf| {
-        file.extension()
-            .is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-            && !file.ends_with("plugin.yaml")
-    };
-    let mut files: Vec<_> = entries
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(is_case)
-        .collect();
-    files.sort();
-    if files.is_empty() {
+/// The cases of a plugin's folder, in order. Whatever else lies among them is named.
+fn case_files(context: &Context, folder: &Path) -> Result<Vec<PathBuf>> {
+    let tests = folder.join("tests");
+    let folder = if tests.is_dir() { &tests } else { folder };
+    let unreadable =
+        |error| Error::usage(format!("cannot read {}", folder.display())).because(error);
+    let mut entries = Vec::new();
+    for entry in std::fs::read_dir(folder).map_err(unreadable)? {
+        entries.push(entry.map_err(unreadable)?.path());
+    }
+    entries.sort();
+    let mut cases = Vec::new();
+    for path in entries {
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        let has_ending = [".yaml", ".yml", ".json"]
+            .iter()
+            .any(|ending| name.ends_with(ending));
+        let why_not = if path.is_dir() {
+            "it is a folder"
+        } else if name == "plugin.yaml" {
+            "that is the manifest's name"
+        } else if !has_ending {
+            "a case's name ends in .yaml, .yml or .json"
+        } else {
+            cases.push(path);
+            continue;
+        };
+        context
+            .session
+            .reporter
+            .info(format!("skipped {}: {why_not}", path.display()));
+    }
+    if cases.is_empty() {
         return Err(
             Error::usage(format!("there are no cases in {}", folder.display()))
                 .hint("`host run --record FILE` makes one"),
         );
     }
+    Ok(cases)
+}
+
+async fn check_case(context: &Context, file: &Path, plugin: &Plugin) -> Result<()> {
+    let case = Case::parse(&yaml::read_file(file)?)?;
+    crate::action::test::check(&case, &context.session.host, plugin).await
+}
+
+pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String>) -> Result<()> {
+    let limits = context.session.limits();
+    let plugin = match plugin {
+        Some(name) => context.plugin(&name, &SourceArgs::default()).await?,
+        None => Plugin::from_file(&folder.join(BUILT), &limits)
+            .map_err(|error| error.hint("run `host build`, or pass --plugin"))?,
+    };
+    let files = case_files(context, folder)?;
+    // Now, so that the time of compiling is not shown as the first case's.
     context
         .session
         .host
-        .load(&plugin, Purpose::FewCalls, &context.session.limits())
+        .load(&plugin, Purpose::FewCalls, &limits)
         .await?;
     let mut failed = 0;
     for file in &files {
         let began = Instant::now();
-        let result = async {
-            crate::action::test::check(
-                &Case::parse(&yaml::read_file(file)?)?,
-                &context.session.host,
-                &plugin,
-            )
-            .await
-        }
-        .await;
-        failed += usize::from(result.is_err());
-        terminal::print(&match result {
+        let line = match check_case(context, file, &plugin).await {
             Ok(()) => format!(
                 "ok    {} ({})\n",
                 file.display(),
                 show_duration(began.elapsed())
             ),
-            Err(error) => format!(
-                "FAIL  {}\n  {}\n",
-                file.display(),
-                printable_lines(&error.to_string())
-            ),
-        })?;
+            Err(error) => {
+                failed += 1;
+                format!(
+                    "FAIL  {}\n  {}\n",
+                    file.display(),
+                    printable_lines(&error.to_string())
+                )
+            }
+        };
+        terminal::print(&line)?;
     }
     terminal::print(&format!(
         "{} passed, {failed} failed\n",
         files.len() - failed
     ))?;
-    if failed == 0 {
-        Ok(())
-    } else {
-        Err(Error::failed("some cases failed"))
+    if failed > 0 {
+        return Err(Error::failed("some cases failed"));
     }
+    Ok(())
 }
 
 pub(super) async fn push(

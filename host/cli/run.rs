@@ -42,6 +42,7 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
         delete_kept: args.delete_kept,
         force_conflicts: args.force_conflicts,
         once: args.once,
+        ..RunOptions::default()
     };
     if let Some(folder) = &args.out_dir
         && !options.dry_run

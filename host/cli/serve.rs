@@ -2,73 +2,55 @@
 
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit, setrlimit};
+
 use super::{Context, args::ServeArgs, terminal};
 use crate::{
     action::Session,
     base::{
         error::{Error, Result},
         format::yaml,
-        progress::{Event, Level, Reporter},
         share::Pool,
     },
     k8s::names,
-    serve::{self, Options, log},
+    serve::{self, Options, log, manifests},
 };
 
 pub(super) async fn serve(context: Context, args: ServeArgs) -> Result<()> {
-    if context.terminal.verbose {
-        super::log::show_on(context.terminal.clone());
-    }
-    let reporter = Reporter::new(|event| {
-        if let Event::Notice {
-            is_warning, text, ..
-        } = event
-        {
-            log(
-                if is_warning {
-                    Level::Warning
-                } else {
-                    Level::Info
-                },
-                &text,
-                None,
-            );
-        }
-    });
-    let pool = Pool::new(args.concurrent_runs.into(), args.memory_budget as usize);
+    log::install(context.terminal.verbose);
     let options = Options {
         listen: args.listen,
         selector: args.selector,
-        pool,
+        pool: Pool::new(args.concurrent_runs.into(), args.memory_budget as usize),
         registry: args.registry.open()?,
     };
-    // Each controller's watches hold connections. Without this, the usual 1,024 descriptors would
-    // soon be gone.
-    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
-    let _ = rustix::process::setrlimit(
-        rustix::process::Resource::Nofile,
-        rustix::process::Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    );
+    raise_file_limit();
     context.catch_signals();
     let session = Session {
-        reporter,
+        reporter: log::reporter(),
         lease_duration: args.lease_seconds.map(Duration::from_secs),
         ..context.session
     };
-    serve::serve(session, options)
-        .await
-        .inspect_err(|error| log(Level::Warning, error.message(), None))
+    serve::serve(session, options).await
+}
+
+/// Each controller's watches hold connections, so the usual 1,024 descriptors would soon be gone.
+fn raise_file_limit() {
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    if let Err(error) = setrlimit(Resource::Nofile, files) {
+        tracing::debug!("cannot raise the limit on open files: {error}");
+    }
 }
 
 pub(super) fn manifests(context: &Context, image: &str, selector: Option<&str>) -> Result<()> {
     let only = context.session.namespace.as_deref();
-    if let Some(bad) = only.filter(|namespace| !names::is_dns_label(namespace)) {
-        return Err(Error::usage(format!("{bad:?} is not a valid namespace")));
+    if let Some(namespace) = only
+        && !names::is_dns_label(namespace)
+    {
+        return Err(Error::usage(format!(
+            "{namespace:?} is not a valid namespace"
+        )));
     }
-    terminal::print(&yaml::stream(&serve::manifests::objects(
-        image, only, selector,
-    )?))
+    terminal::print(&yaml::stream(&manifests::objects(image, only, selector)))
 }

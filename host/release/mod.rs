@@ -34,7 +34,7 @@ use crate::{
     plugin::{input, permissions::consent::Consent},
 };
 use lease::Leases;
-use record::Origin;
+use record::{Installer, Origin};
 use tracking::Applied;
 
 /// What a run does with the release's record and Lease.
@@ -60,6 +60,7 @@ pub(crate) struct ReleaseOptions {
     pub create_namespace: bool,
     /// For taking the release over from another plugin.
     pub consent: Consent,
+    pub installer: Installer,
 }
 
 impl ReleaseOptions {
@@ -71,6 +72,7 @@ impl ReleaseOptions {
             input: Value::Null,
             create_namespace: false,
             consent: Consent::Withheld,
+            installer: Installer::User,
         }
     }
 }

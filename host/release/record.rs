@@ -37,6 +37,19 @@ pub(crate) struct Record {
     pub last_run: LastRun,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_success: Option<Success>,
+    /// Who had the last success or, before any, who began the record. Release 1.0.0 wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installer: Option<Installer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Installer {
+    /// By the command line or the library.
+    #[default]
+    User,
+    /// The Automation with this UID.
+    Automation(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,7 +209,7 @@ pub(super) fn target(namespace: &str, release: &str) -> Target {
 }
 
 impl Record {
-    pub fn new(plugin: Origin, grants: Rules) -> Self {
+    pub fn new(plugin: Origin, grants: Rules, installer: Installer) -> Self {
         Self {
             format_version: FORMAT,
             plugin,
@@ -205,6 +218,7 @@ impl Record {
             field_managers: BTreeSet::new(),
             last_run: LastRun::now(RunResult::Running, None),
             last_success: None,
+            installer: Some(installer),
         }
     }
 

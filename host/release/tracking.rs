@@ -58,9 +58,13 @@ impl Release {
         else {
             return Ok(());
         };
-        let mut record = stored
-            .clone()
-            .unwrap_or_else(|| Record::new(origin.clone(), context.grants.asked.clone()));
+        let mut record = stored.clone().unwrap_or_else(|| {
+            Record::new(
+                origin.clone(),
+                context.grants.asked.clone(),
+                self.options.installer.clone(),
+            )
+        });
         for kind in kinds {
             record::widen(&mut record.kinds, kind);
         }
@@ -137,6 +141,7 @@ impl Release {
             Ok(output) => {
                 record.plugin = origin.clone();
                 record.grants = self.host.context().grants.asked.clone();
+                record.installer = Some(self.options.installer.clone());
                 record.last_run = LastRun::now(RunResult::Succeeded, None);
                 record.last_success = Some(Success::now(&self.options.input, output));
             }

@@ -1,50 +1,63 @@
 //! Keeps one worker for each Automation, and tells it what applies to it.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use futures::{StreamExt, stream::SelectAll};
-use serde_json::{Value, json};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Namespace;
+use serde::Deserialize;
+use serde_json::Value;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
     Server,
-    resources::{self, API_VERSION, TenantPolicy},
-    status,
-    worker::{self, Desired},
+    automation::{Summary, metadata_of},
+    conditions::{Reason, conditions},
+    decide::Desired,
+    policy::TenantPolicy,
+    resources::{self, Automation, AutomationPolicy, PolicyStatus},
+    status, worker,
 };
 use crate::{
-    base::{error::Result, format::json::Fields},
+    base::error::Result,
     gate::WatchEvent,
     k8s::{Key, Object, Op, Request, Selectors, Target},
 };
 
-const AUTOMATIONS: usize = 0;
-const POLICIES: usize = 1;
-const NAMESPACES: usize = 2;
+#[derive(Clone, Copy)]
+enum Kind {
+    Automation,
+    Policy,
+    Namespace,
+}
+
+struct NamespaceState {
+    labels: BTreeMap<String, String>,
+    terminating: bool,
+}
+
+struct Member {
+    automation: Arc<Summary>,
+    /// Dropping it ends the worker.
+    worker: Option<watch::Sender<Desired>>,
+}
 
 pub(super) struct Fleet {
     server: Arc<Server>,
-    /// By source. `None` before its first list.
-    objects: [Option<BTreeMap<Key, Arc<Value>>>; 3],
-    /// The valid ones.
-    policies: BTreeMap<String, Arc<TenantPolicy>>,
-    /// By UID. Dropping a sender ends its worker.
-    workers: HashMap<String, watch::Sender<Desired>>,
+    members: BTreeMap<Key, Member>,
+    /// The valid ones, by name. `None` before the first list.
+    policies: Option<BTreeMap<String, Arc<TenantPolicy>>>,
+    namespaces: BTreeMap<String, NamespaceState>,
     tasks: JoinSet<()>,
 }
 
 impl Fleet {
     pub fn new(server: Arc<Server>) -> Self {
-        let (objects, policies, workers, tasks) = Default::default();
         Self {
             server,
-            objects,
-            policies,
-            workers,
-            tasks,
+            members: BTreeMap::new(),
+            policies: None,
+            namespaces: BTreeMap::new(),
+            tasks: JoinSet::new(),
         }
     }
 
@@ -55,174 +68,187 @@ impl Fleet {
 
     /// Follows the Automations that `selector` selects, in the namespace `only` or else in all.
     pub async fn follow(&mut self, only: Option<String>, selector: Option<String>) -> Result<()> {
-        let automations = Target::kind(API_VERSION, "Automation", only.as_deref());
-        let sources = [
+        let automations = Target {
+            all_namespaces: only.is_none(),
+            ..resources::target::<Automation>(only.as_deref())
+        };
+        let selectors = Selectors {
+            labels: selector,
+            fields: None,
+        };
+        let namespaces = Target {
+            name: only,
+            ..resources::target::<Namespace>(None)
+        };
+        let mut watches = Vec::new();
+        for (kind, request) in [
             (
-                Target {
-                    all_namespaces: only.is_none(),
-                    ..automations
-                },
-                selector,
+                Kind::Automation,
+                Request::new(Op::Watch { selectors }, automations),
             ),
-            (Target::kind(API_VERSION, "AutomationPolicy", None), None),
             (
-                Target {
-                    name: only,
-                    ..Target::kind("v1", "Namespace", None)
-                },
-                None,
+                Kind::Policy,
+                Request::watch(resources::target::<AutomationPolicy>(None)),
             ),
-        ];
-        let mut events = SelectAll::new();
-        for (source, (target, labels)) in sources.into_iter().enumerate() {
-            let request = Request::new(
-                Op::Watch {
-                    selectors: Selectors {
-                        labels,
-                        fields: None,
-                    },
-                },
-                target,
-            );
-            events.push(
+            (Kind::Namespace, Request::watch(namespaces)),
+        ] {
+            watches.push(
                 self.server
                     .gate
                     .watch(request)?
-                    .map(move |seen| (source, seen)),
+                    .map(move |event| (kind, event)),
             );
         }
-        while let Some((source, seen)) = events.next().await {
+        let mut events = futures::stream::select_all(watches);
+        while let Some((kind, event)) = events.next().await {
             while self.tasks.try_join_next().is_some() {}
-            match seen {
+            match event {
                 WatchEvent::Failed(fault) => return Err(fault.into()),
-                WatchEvent::Trouble(error) => self.server.session.reporter.warn(error.message),
+                WatchEvent::Trouble(error) => tracing::warn!("{}", error.message),
                 WatchEvent::Changed(object) => {
-                    self.store(source, object.key(), Some(resources::slim(&object)))
+                    self.store(kind, &object);
+                    self.tell_about(kind, object.key());
                 }
-                WatchEvent::Deleted(object) => self.store(source, object.key(), None),
-                WatchEvent::Unserved => self.replace(source, Vec::new()),
-                WatchEvent::State(objects) => self.replace(source, objects),
+                WatchEvent::Deleted(object) => {
+                    self.remove(kind, &object.key());
+                    self.tell_about(kind, object.key());
+                }
+                WatchEvent::Unserved => self.replace(kind, Vec::new()),
+                WatchEvent::State(objects) => self.replace(kind, objects),
             }
         }
         Ok(())
     }
 
-    fn replace(&mut self, source: usize, objects: Vec<Object>) {
-        // While the source counts as unlisted, no worker hears of a half-read state.
-        let mut old = self.objects[source].take().unwrap_or_default();
-        let new: BTreeMap<_, _> = objects
-            .into_iter()
-            .map(|object| (object.key(), Arc::new(resources::slim(&object))))
-            .collect();
-        old.retain(|key, object| {
-            new.get(key)
-                .is_none_or(|now| now.meta("uid") != object.meta("uid"))
-        });
-        old.values().for_each(|object| self.forget(source, object));
-        new.values()
-            .filter(|_| source == POLICIES)
-            .for_each(|policy| self.read_policy(policy));
-        self.objects[source] = Some(new);
-        self.tell(|_| true);
+    /// No worker hears of a half-read state.
+    fn replace(&mut self, kind: Kind, objects: Vec<Object>) {
+        match kind {
+            Kind::Automation => {
+                let mut before = std::mem::take(&mut self.members);
+                for object in &objects {
+                    self.members.extend(before.remove_entry(&object.key()));
+                }
+            }
+            Kind::Policy => self.policies = Some(BTreeMap::new()),
+            Kind::Namespace => self.namespaces.clear(),
+        }
+        for object in objects {
+            self.store(kind, &object);
+        }
+        self.tell_where(|_| true);
     }
 
-    fn store(&mut self, source: usize, key: Key, object: Option<Value>) {
-        let (objects, object) = (
-            self.objects[source].get_or_insert_default(),
-            object.map(Arc::new),
-        );
-        match &object {
-            Some(object) => drop(objects.insert(key.clone(), object.clone())),
-            None => objects
-                .remove(&key)
-                .into_iter()
-                .for_each(|old| self.forget(source, &old)),
-        }
-        match (source, object) {
-            (AUTOMATIONS, object) => object
-                .into_iter()
-                .for_each(|automation| self.tell_one(automation)),
-            (NAMESPACES, _) => self.tell(|namespace| namespace == key.1),
-            (_, object) => {
-                object.iter().for_each(|policy| self.read_policy(policy));
-                self.tell(|_| true);
+    fn store(&mut self, kind: Kind, object: &Object) {
+        let key = object.key();
+        let object = object.json.parse();
+        match kind {
+            Kind::Automation => {
+                let automation = Arc::new(Summary::of(&object));
+                let before = self.members.remove(&key);
+                let same = before.filter(|before| before.automation.uid == automation.uid);
+                let worker = same.and_then(|same| same.worker);
+                self.members.insert(key, Member { automation, worker });
+            }
+            Kind::Policy => self.store_policy(key.1, &object),
+            Kind::Namespace => {
+                let metadata = metadata_of(&object);
+                let state = NamespaceState {
+                    labels: metadata.labels.unwrap_or_default(),
+                    terminating: metadata.deletion_timestamp.is_some(),
+                };
+                self.namespaces.insert(key.1, state);
             }
         }
     }
 
-    fn forget(&mut self, source: usize, object: &Value) {
-        match source {
-            AUTOMATIONS => drop(self.workers.remove(object.meta("uid"))),
-            POLICIES => drop(self.policies.remove(object.meta("name"))),
-            _ => {}
+    fn remove(&mut self, kind: Kind, key: &Key) {
+        let (_, name) = key;
+        match kind {
+            Kind::Automation => {
+                self.members.remove(key);
+            }
+            Kind::Policy => {
+                self.policies.get_or_insert_default().remove(name);
+            }
+            Kind::Namespace => {
+                self.namespaces.remove(name);
+            }
         }
     }
 
     /// A malformed policy allows nothing, and says why in its status.
-    fn read_policy(&mut self, object: &Value) {
-        let (name, parsed) = (object.meta("name"), TenantPolicy::parse(object));
-        let (state, reason, message) = match &parsed {
-            Ok(_) => (status::State::Ready, "Valid", String::new()),
-            Err(error) => (
-                status::State::Stalled,
-                "Invalid",
-                error.message().to_owned(),
-            ),
+    fn store_policy(&mut self, name: String, object: &Value) {
+        let target = resources::target::<AutomationPolicy>(None).named(&name);
+        let policies = self.policies.get_or_insert_default();
+        let (reason, message) = match TenantPolicy::parse(object) {
+            Ok(policy) => {
+                policies.insert(name, Arc::new(policy));
+                (Reason::Valid, String::new())
+            }
+            Err(error) => {
+                policies.remove(&name);
+                (Reason::Invalid, error.message().to_owned())
+            }
         };
-        match parsed {
-            Ok(policy) => self.policies.insert(name.into(), policy.into()),
-            Err(_) => self.policies.remove(name),
+        let metadata = metadata_of(object);
+        let before = PolicyStatus::deserialize(&object["status"]).unwrap_or_default();
+        if before.observed_generation == metadata.generation {
+            return;
+        }
+        let status = PolicyStatus {
+            observed_generation: metadata.generation,
+            conditions: conditions(&before.conditions, metadata.generation, reason, &message),
         };
-        let generation = &object["metadata"]["generation"];
-        if object["status"]["observedGeneration"] != *generation {
-            let conditions =
-                status::conditions(&object["status"], generation, state, reason, &message);
-            let (server, object) = (self.server.clone(), object.clone());
-            let status = json!({"observedGeneration": generation, "conditions": conditions});
-            self.tasks.spawn(async move {
-                status::write(&server, &object, status).await;
-            });
+        let server = self.server.clone();
+        self.tasks.spawn(async move {
+            status::write(&server, target, &metadata.uid.unwrap_or_default(), &status).await;
+        });
+    }
+
+    /// Tells the workers that a change of this object concerns.
+    fn tell_about(&mut self, kind: Kind, key: Key) {
+        match kind {
+            Kind::Automation => self.tell(&key),
+            Kind::Policy => self.tell_where(|_| true),
+            Kind::Namespace => self.tell_where(|automation| automation.namespace == key.1),
         }
     }
 
-    fn tell(&mut self, is_concerned: impl Fn(&str) -> bool) {
-        let all = self.objects[AUTOMATIONS].iter().flat_map(BTreeMap::values);
-        let concerned: Vec<_> = all
-            .filter(|automation| is_concerned(automation.meta("namespace")))
-            .cloned()
-            .collect();
-        concerned
-            .into_iter()
-            .for_each(|automation| self.tell_one(automation));
+    fn tell_where(&mut self, is_concerned: impl Fn(&Summary) -> bool) {
+        let concerned = self
+            .members
+            .iter()
+            .filter(|(_, member)| is_concerned(&member.automation));
+        let keys: Vec<Key> = concerned.map(|(key, _)| key.clone()).collect();
+        for key in keys {
+            self.tell(&key);
+        }
     }
 
-    fn tell_one(&mut self, automation: Arc<Value>) {
-        let [Some(_), Some(_), Some(namespaces)] = &self.objects else {
+    fn tell(&mut self, key: &Key) {
+        let (Some(member), Some(policies)) = (self.members.get_mut(key), &self.policies) else {
             return;
         };
         // A namespace's own event may come a moment after that of its first Automation.
-        let Some(namespace) = namespaces.get(&(None, automation.meta("namespace").into())) else {
+        let Some(namespace) = self.namespaces.get(&member.automation.namespace) else {
             return;
         };
-        let policies = self
-            .policies
+        let selecting = policies
             .values()
-            .filter(|policy| policy.selects(namespace))
-            .cloned()
-            .collect();
-        let uid = automation.meta("uid").to_owned();
+            .filter(|policy| policy.selects(&namespace.labels));
         let desired = Desired {
-            automation,
-            policies,
-            namespace_terminating: !namespace.meta("deletionTimestamp").is_empty(),
+            automation: member.automation.clone(),
+            policies: selecting.cloned().collect(),
+            namespace_terminating: namespace.terminating,
         };
-        match self.workers.get(&uid).filter(|worker| !worker.is_closed()) {
-            Some(worker) => drop(worker.send_replace(desired)),
-            None => {
-                let (sender, receiver) = watch::channel(desired);
-                self.workers.insert(uid, sender);
-                self.tasks.spawn(worker::run(self.server.clone(), receiver));
-            }
+        if let Some(worker) = &member.worker
+            && !worker.is_closed()
+        {
+            worker.send_replace(desired);
+            return;
         }
+        let (sender, receiver) = watch::channel(desired);
+        member.worker = Some(sender);
+        self.tasks.spawn(worker::run(self.server.clone(), receiver));
     }
 }

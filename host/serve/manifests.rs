@@ -1,124 +1,289 @@
-//! What `host manifests` prints.
+//! What `host manifests` prints: the CRDs, the roles and the Deployment.
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
 
-use crate::{
-    base::{error::Result, format::yaml},
-    plugin::permissions::rbac::Roles,
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, DeploymentSpec},
+        core::v1::{
+            Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, HTTPGetAction,
+            Namespace, PodSecurityContext, PodSpec, PodTemplateSpec, Probe, ResourceRequirements,
+            SeccompProfile, SecurityContext, ServiceAccount, Volume, VolumeMount,
+        },
+        rbac::v1::{
+            ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
+        },
+    },
+    apimachinery::pkg::{
+        api::resource::Quantity, apis::meta::v1::LabelSelector, util::intstr::IntOrString,
+    },
 };
+use kube::api::ObjectMeta;
+use serde_json::Value;
+
+use super::resources::{self, GROUP};
+use crate::base::format::json::value_of;
 
 const HOME: &str = "kubehost-system";
 const RBAC: &str = "rbac.authorization.k8s.io";
+const PORT: i32 = 8080;
 
-/// With `only`, the server runs in that namespace and has rights in no other.
-pub(crate) fn objects(
-    image: &str,
-    only: Option<&str>,
-    selector: Option<&str>,
-) -> Result<Vec<Value>> {
-    let home = only.unwrap_or(HOME);
-    let shard = super::lease_name(selector)
-        .replace("kubehost.serve", "kubehost")
-        .replace('.', "-");
-    let role_name = only.map_or(shard.clone(), |namespace| format!("{shard}:{namespace}"));
-    let (served, mut roles) = (
-        || only.map(|namespace| vec![namespace.to_owned()]),
-        Roles::default(),
-    );
-    roles.add(
-        served(),
-        "kubehost.dev",
-        "automations",
-        None,
-        &["get", "list", "watch", "patch"],
-    );
-    roles.add(
-        served(),
-        "kubehost.dev",
-        "automations/status",
-        None,
-        &["patch"],
-    );
-    roles.add(served(), "", "events", None, &["create"]);
-    roles.add(served(), "", "serviceaccounts", None, &["impersonate"]);
-    roles.add(None, "", "namespaces", served(), &["list", "watch"]);
-    roles.add(
-        None,
-        "kubehost.dev",
-        "automationpolicies",
-        None,
-        &["list", "watch"],
-    );
-    roles.add(
-        None,
-        "kubehost.dev",
-        "automationpolicies/status",
-        None,
-        &["patch"],
-    );
-    let lease = Some(vec![super::lease_name(selector)]);
-    roles.add(
-        Some(vec![home.into()]),
-        "coordination.k8s.io",
-        "leases",
-        lease,
-        &["get", "create", "patch", "delete"],
-    );
+/// One set of replicas.
+struct Installation<'a> {
+    /// The one namespace that it serves, runs in and has rights in.
+    only: Option<&'a str>,
+    selector: Option<&'a str>,
+    /// Of its Deployment and its service account.
+    name: String,
+}
 
-    let Value::Array(mut objects) = yaml::parse(include_bytes!("definitions.yaml"))? else {
-        return Ok(Vec::new());
+pub(crate) fn objects(image: &str, only: Option<&str>, selector: Option<&str>) -> Vec<Value> {
+    let name = match selector {
+        Some(selector) => format!("kubehost-{}", super::shard_id(selector)),
+        None => "kubehost".into(),
     };
-    let metadata = json!({"name": shard, "namespace": home});
-    objects.extend(
-        only.is_none()
-            .then(|| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": HOME}})),
-    );
-    objects.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
-    for role in roles.objects(&role_name) {
-        let binding = json!({
-            "apiVersion": role["apiVersion"],
-            "kind": format!("{}Binding", role["kind"].as_str().unwrap_or_default()),
-            "metadata": role["metadata"],
-            "roleRef": {"apiGroup": RBAC, "kind": role["kind"], "name": role_name},
-            "subjects": [{"kind": "ServiceAccount", "name": shard, "namespace": home}],
-        });
-        objects.extend([role, binding]);
+    let installation = Installation {
+        only,
+        selector,
+        name,
+    };
+    let mut objects = Vec::from(resources::definitions().map(value_of));
+    objects.push(value_of(tenant_role()));
+    if only.is_none() {
+        objects.push(value_of(Namespace {
+            metadata: named(HOME, None),
+            ..Default::default()
+        }));
+    }
+    objects.push(value_of(ServiceAccount {
+        metadata: installation.metadata(),
+        ..Default::default()
+    }));
+    objects.extend(installation.roles());
+    objects.push(value_of(installation.deployment(image)));
+    objects
+}
+
+fn named(name: &str, namespace: Option<&str>) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name.into()),
+        namespace: namespace.map(String::from),
+        ..ObjectMeta::default()
+    }
+}
+
+fn rule(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
+    PolicyRule {
+        api_groups: Some(vec![group.into()]),
+        resources: Some(vec![resource.into()]),
+        verbs: verbs.iter().map(ToString::to_string).collect(),
+        ..PolicyRule::default()
+    }
+}
+
+/// Lets the admins of a namespace manage its Automations.
+fn tenant_role() -> ClusterRole {
+    let verbs = [
+        "get",
+        "list",
+        "watch",
+        "create",
+        "update",
+        "patch",
+        "delete",
+        "deletecollection",
+    ];
+    let labels = [(format!("{RBAC}/aggregate-to-admin"), "true".into())];
+    ClusterRole {
+        metadata: ObjectMeta {
+            labels: Some(labels.into()),
+            ..named("kubehost-tenant", None)
+        },
+        rules: Some(vec![rule(GROUP, "automations", &verbs)]),
+        aggregation_rule: None,
+    }
+}
+
+impl Installation<'_> {
+    fn home(&self) -> &str {
+        self.only.unwrap_or(HOME)
     }
 
-    let flags = [
-        only.map(|namespace| format!("--namespace={namespace}")),
-        selector.map(|selector| format!("--selector={selector}")),
-    ];
-    let arguments: Vec<_> = ["serve".into(), "--listen=0.0.0.0:8080".into()]
-        .into_iter()
-        .chain(flags.into_iter().flatten())
-        .collect();
-    let (labels, probe) = (
-        json!({"app.kubernetes.io/name": shard}),
-        |path| json!({"httpGet": {"path": path, "port": "http"}}),
-    );
-    let container = json!({
-        "name": "host",
-        "image": image,
-        "args": arguments,
-        "env": [{"name": "KUBEHOST_CACHE_DIR", "value": "/cache"}],
-        "ports": [{"name": "http", "containerPort": 8080}],
-        "livenessProbe": probe("/healthz"),
-        "readinessProbe": probe("/readyz"),
-        "resources": {"requests": {"cpu": "100m", "memory": "256Mi"}, "limits": {"memory": "4Gi"}},
-        "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
-        "volumeMounts": [{"name": "cache", "mountPath": "/cache"}],
-    });
-    // No runAsUser: OpenShift assigns one, and refuses a Pod that names its own.
-    let pod = json!({
-        "serviceAccountName": shard,
-        "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container],
-        "volumes": [{"name": "cache", "emptyDir": {}}],
-    });
-    let spec = json!({"replicas": 2, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-    objects.push(
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}),
-    );
-    Ok(objects)
+    fn metadata(&self) -> ObjectMeta {
+        named(&self.name, Some(self.home()))
+    }
+
+    /// A ClusterRole and a Role, each with its binding.
+    fn roles(&self) -> [Value; 4] {
+        let mut cluster_wide = vec![
+            PolicyRule {
+                resource_names: self.only.map(|namespace| vec![namespace.into()]),
+                ..rule("", "namespaces", &["list", "watch"])
+            },
+            rule(GROUP, "automationpolicies", &["list", "watch"]),
+            rule(GROUP, "automationpolicies/status", &["patch"]),
+        ];
+        let mut at_home = vec![PolicyRule {
+            resource_names: Some(vec![super::lease_name(self.selector)]),
+            ..rule(
+                "coordination.k8s.io",
+                "leases",
+                &["create", "delete", "get", "patch"],
+            )
+        }];
+        let where_served = [
+            rule("", "events", &["create"]),
+            rule("", "serviceaccounts", &["impersonate"]),
+            rule(GROUP, "automations", &["get", "list", "patch", "watch"]),
+            rule(GROUP, "automations/status", &["patch"]),
+        ];
+        let mut name = self.name.clone();
+        if let Some(namespace) = self.only {
+            name = format!("{name}:{namespace}");
+            at_home.extend(where_served);
+        } else {
+            cluster_wide.extend(where_served);
+        }
+
+        let subjects = Some(vec![Subject {
+            kind: "ServiceAccount".into(),
+            name: self.name.clone(),
+            namespace: Some(self.home().into()),
+            api_group: None,
+        }]);
+        let role_ref = |kind: &str| RoleRef {
+            api_group: RBAC.into(),
+            kind: kind.into(),
+            name: name.clone(),
+        };
+        [
+            value_of(ClusterRole {
+                metadata: named(&name, None),
+                rules: Some(cluster_wide),
+                aggregation_rule: None,
+            }),
+            value_of(ClusterRoleBinding {
+                metadata: named(&name, None),
+                role_ref: role_ref("ClusterRole"),
+                subjects: subjects.clone(),
+            }),
+            value_of(Role {
+                metadata: named(&name, Some(self.home())),
+                rules: Some(at_home),
+            }),
+            value_of(RoleBinding {
+                metadata: named(&name, Some(self.home())),
+                role_ref: role_ref("Role"),
+                subjects,
+            }),
+        ]
+    }
+
+    fn deployment(&self, image: &str) -> Deployment {
+        let labels = Some(BTreeMap::from([(
+            "app.kubernetes.io/name".into(),
+            self.name.clone(),
+        )]));
+        // No `run_as_user`: OpenShift assigns one, and refuses a Pod that names its own.
+        let security = PodSecurityContext {
+            run_as_non_root: Some(true),
+            seccomp_profile: Some(SeccompProfile {
+                type_: "RuntimeDefault".into(),
+                localhost_profile: None,
+            }),
+            ..Default::default()
+        };
+        let cache = Volume {
+            name: "cache".into(),
+            empty_dir: Some(EmptyDirVolumeSource::default()),
+            ..Default::default()
+        };
+        let pod = PodSpec {
+            service_account_name: Some(self.name.clone()),
+            security_context: Some(security),
+            containers: vec![self.container(image)],
+            volumes: Some(vec![cache]),
+            ..Default::default()
+        };
+        let spec = DeploymentSpec {
+            replicas: Some(2),
+            selector: LabelSelector {
+                match_labels: labels.clone(),
+                match_expressions: None,
+            },
+            template: PodTemplateSpec {
+                metadata: Some(ObjectMeta {
+                    labels,
+                    ..Default::default()
+                }),
+                spec: Some(pod),
+            },
+            ..Default::default()
+        };
+        Deployment {
+            metadata: self.metadata(),
+            spec: Some(spec),
+            status: None,
+        }
+    }
+
+    fn container(&self, image: &str) -> Container {
+        let mut args = vec!["serve".into(), format!("--listen=0.0.0.0:{PORT}")];
+        if let Some(namespace) = self.only {
+            args.push(format!("--namespace={namespace}"));
+        }
+        if let Some(selector) = self.selector {
+            args.push(format!("--selector={selector}"));
+        }
+        let amount = |resource: &str, amount: &str| (resource.into(), Quantity(amount.into()));
+        Container {
+            name: "host".into(),
+            image: Some(image.into()),
+            args: Some(args),
+            env: Some(vec![EnvVar {
+                name: "KUBEHOST_CACHE_DIR".into(),
+                value: Some("/cache".into()),
+                value_from: None,
+            }]),
+            ports: Some(vec![ContainerPort {
+                name: Some("http".into()),
+                container_port: PORT,
+                ..Default::default()
+            }]),
+            liveness_probe: Some(probe("/healthz")),
+            readiness_probe: Some(probe("/readyz")),
+            resources: Some(ResourceRequirements {
+                requests: Some([amount("cpu", "100m"), amount("memory", "256Mi")].into()),
+                limits: Some([amount("memory", "4Gi")].into()),
+                claims: None,
+            }),
+            security_context: Some(SecurityContext {
+                allow_privilege_escalation: Some(false),
+                read_only_root_filesystem: Some(true),
+                capabilities: Some(Capabilities {
+                    drop: Some(vec!["ALL".into()]),
+                    add: None,
+                }),
+                ..Default::default()
+            }),
+            volume_mounts: Some(vec![VolumeMount {
+                name: "cache".into(),
+                mount_path: "/cache".into(),
+                ..Default::default()
+            }]),
+            ..Default::default()
+        }
+    }
+}
+
+fn probe(path: &str) -> Probe {
+    let request = HTTPGetAction {
+        path: Some(path.into()),
+        port: IntOrString::String("http".into()),
+        ..Default::default()
+    };
+    Probe {
+        http_get: Some(request),
+        ..Default::default()
+    }
 }

@@ -1,182 +1,318 @@
-//! The specs of Automation and AutomationPolicy.
+//! The custom resources. Their CRDs are derived from these types, and a field's doc comment is its
+//! description in the schema.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::{Selector, SelectorExt};
-use serde::Deserialize;
-use serde_json::Value;
+#![allow(
+    clippy::duplicated_attributes,
+    reason = "several printed columns have the same type"
+)]
 
-use crate::{
-    base::{
-        error::{Error, Result},
-        format::{
-            json::{self, Fields},
-            units::{Span, parse_size},
-        },
-        share::Allowance,
-    },
-    k8s::{Object, access::fits, names},
-    plugin::permissions::Policy,
+use k8s_openapi::{
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, Time},
 };
+use kube::{CustomResource, CustomResourceExt, Resource};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-pub(super) const API_VERSION: &str = "kubehost.dev/v1alpha1";
+use crate::k8s::Target;
+
+pub(super) const GROUP: &str = "kubehost.dev";
 pub(super) const RUN_AT: &str = "kubehost.dev/run-at";
 pub(super) const FINALIZER: &str = "kubehost.dev/uninstall";
 
-/// What one Automation's input may take in memory, where it stays for as long as the object exists.
-const MOST_INPUT_BYTES: usize = 2 << 20;
-
-/// A watched object without what is large and not needed.
-pub(super) fn slim(object: &Object) -> Value {
-    let mut object = object.json.parse();
-    if let Some(Value::Object(status)) = object.get_mut("status") {
-        status.retain(|key, _| key != "outputs" && key != "log");
-    }
-    let is_large =
-        |input: &&mut Value| json::footprint(input.to_string().as_bytes()) > MOST_INPUT_BYTES;
-    if let Some(input) = object.pointer_mut("/spec/input").filter(is_large) {
-        *input = json::TOO_DEEP.into();
-    }
-    object
-}
-
-#[derive(Deserialize)]
+/// What to run, and as whom.
+#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kubehost.dev",
+    version = "v1alpha1",
+    kind = "Automation",
+    namespaced
+)]
+#[kube(status = "AutomationStatus")]
+#[kube(doc = "Runs a kubehost plugin as a service account of this namespace.")]
+#[kube(
+    printcolumn(name = "Plugin", type_ = "string", json_path = ".spec.plugin"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(name = "Step", type_ = "string", json_path = ".status.currentStep"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = 1,
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
+)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Automation {
+pub(super) struct AutomationSpec {
+    /// A bundled plugin's name, or oci://REF.
     pub plugin: String,
+    /// The account that every call is made as.
     pub service_account_name: String,
-    #[serde(default)]
-    pub input: serde_json::Map<String, Value>,
-    #[serde(default)]
+    /// The plugin's input, without its secret fields.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub input: Map<String, Value>,
+    /// Secret input fields, filled from Secrets of this namespace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
     pub secrets: Vec<SecretInput>,
+    /// A Secret of type kubernetes.io/dockerconfigjson.
     pub pull_secret_name: Option<String>,
-    pub interval: Option<Span>,
-    pub timeout: Option<Span>,
-    #[serde(default)]
+    /// How long after a success a task runs again, such as 1h.
+    pub interval: Option<String>,
+    /// Bounds one run, from the pull of its plugin to its end.
+    pub timeout: Option<String>,
+    /// Delete the members that a successful run did not apply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub prune: bool,
-    #[serde(default)]
+    /// Take fields from other managers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force_conflicts: bool,
+    /// Stop, and do not run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// Whether deleting this uninstalls the release that it installed.
+    #[serde(default)]
+    pub deletion_policy: DeletionPolicy,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(super) struct SecretInput {
+    /// The input field, such as spec.token.
     pub path: String,
+    /// The Secret's name.
     pub name: String,
+    /// The key in the Secret's data.
     pub key: String,
 }
 
-impl Automation {
-    pub fn parse(object: &Value) -> Result<Self> {
-        if object["spec"]["input"].to_string().contains(json::TOO_DEEP) {
-            return Err(Error::usage(
-                "bad spec: the input is nested too deeply, or too large",
-            ));
-        }
-        let spec = Self::deserialize(&object["spec"])
-            .map_err(|error| Error::usage(format!("bad spec: {error}")))?;
-        // It becomes part of a user name, in which a colon would name another namespace.
-        if names::is_dns_subdomain(&spec.service_account_name) {
-            Ok(spec)
-        } else {
-            Err(Error::usage(
-                "bad spec: serviceAccountName is not a valid name",
-            ))
-        }
-    }
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(super) enum DeletionPolicy {
+    #[default]
+    Orphan,
+    Delete,
 }
 
-/// What an AutomationPolicy has beyond a policy file.
-#[derive(Deserialize)]
+/// How the latest run went.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Tenancy {
-    namespace_selector: LabelSelector,
-    sources: Vec<String>,
-    service_account_names: Vec<String>,
-    #[serde(default)]
-    share: Share,
+pub(super) struct AutomationStatus {
+    /// The generation that the conditions are about.
+    pub observed_generation: Option<i64>,
+    /// Ready, and Reconciling or Stalled, as kstatus reads them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The SHA-256 of the component that runs.
+    pub digest: Option<String>,
+    /// task or controller.
+    pub world: Option<String>,
+    /// The AutomationPolicy that it runs under.
+    pub policy: Option<String>,
+    /// What the plugin is doing now.
+    pub current_step: Option<String>,
+    /// The last lines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub log: Vec<String>,
+    /// The output of the last run.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    #[schemars(schema_with = "any_value")]
+    pub outputs: Value,
+    /// When the last success ended.
+    pub last_run_time: Option<Time>,
+    /// The last value of kubehost.dev/run-at that was acted on.
+    pub last_handled_run_at: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
+// Not the library's type, which requires every field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Share {
-    concurrent_runs: Option<usize>,
-    memory: Option<String>,
-    requests_per_second: Option<u32>,
-    cpu_percent: Option<u32>,
+pub(super) struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    pub reason: Option<String>,
+    pub message: Option<String>,
+    pub observed_generation: Option<i64>,
+    pub last_transition_time: Option<Time>,
 }
 
-pub(super) struct TenantPolicy {
-    pub name: String,
-    /// Changes whenever the policy does.
-    pub revision: String,
-    pub policy: Policy,
-    pub allowance: Allowance,
-    selector: Selector,
-    sources: Vec<String>,
-    accounts: Vec<String>,
+/// The keys of a policy file, and whom they are for.
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kubehost.dev",
+    version = "v1alpha1",
+    kind = "AutomationPolicy"
+)]
+#[kube(status = "PolicyStatus")]
+#[kube(doc = "What the Automations of some namespaces may run and do.")]
+#[kube(
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].status"#
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        priority = 1,
+        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
+    ),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct AutomationPolicySpec {
+    /// The namespaces that it applies to; {} means all.
+    pub namespace_selector: LabelSelector,
+    /// Bundled names and oci://REPOSITORY, each perhaps ending in *.
+    pub sources: Vec<String>,
+    /// The accounts that Automations may name. Each may end in *.
+    pub service_account_names: Vec<String>,
+    /// What each namespace may use at once.
+    pub share: Option<ShareSpec>,
+    #[serde(flatten)]
+    pub file: PolicyFile,
 }
 
-impl TenantPolicy {
-    pub fn parse(object: &Value) -> Result<Self> {
-        let bad = |error: &dyn std::fmt::Display| Error::usage(format!("bad spec: {error}"));
-        let tenancy = Tenancy::deserialize(&object["spec"]).map_err(|error| bad(&error))?;
-        let mut file = object["spec"].as_object().cloned().unwrap_or_default();
-        file.retain(|key, _| {
-            ![
-                "namespaceSelector",
-                "sources",
-                "serviceAccountNames",
-                "share",
-            ]
-            .contains(&key.as_str())
-        });
-        file.insert("formatVersion".into(), 1.into());
-        let Share {
-            concurrent_runs,
-            memory,
-            requests_per_second,
-            cpu_percent,
-        } = tenancy.share;
-        Ok(Self {
-            name: object.meta("name").into(),
-            revision: format!(
-                "{}/{}",
-                object.meta("uid"),
-                object["metadata"]["generation"]
-            ),
-            policy: Policy::parse(Value::from(file).to_string().as_bytes())?,
-            allowance: Allowance {
-                runs: concurrent_runs.unwrap_or(4).max(1),
-                memory: parse_size(memory.as_deref().unwrap_or("256Mi"))
-                    .map_err(|error| bad(&error))? as usize,
-                requests_per_second: requests_per_second.unwrap_or(50).max(1),
-                cpu_percent: cpu_percent.unwrap_or(25).max(1),
-            },
-            selector: tenancy
-                .namespace_selector
-                .try_into()
-                .map_err(|error| bad(&error))?,
-            sources: tenancy.sources,
-            accounts: tenancy.service_account_names,
-        })
-    }
+// It goes to the parser of policy files as it is.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub(super) struct PolicyFile {
+    /// Public keys in PEM, one of which must sign.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keys: Option<Vec<String>>,
+    /// Only these components may run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digests: Option<Vec<String>>,
+    /// The most that a plugin may ask for, as in a policy file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    allow: Option<Value>,
+    /// What no plugin may do, as in a policy file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    deny: Option<Value>,
+    /// The limits of each run, as in a policy file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_object")]
+    limits: Option<Value>,
+    // The server would drop a misspelt `deny` silently. Kept, it makes the policy invalid.
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
 
-    pub fn selects(&self, namespace: &Value) -> bool {
-        self.selector.matches(
-            &Deserialize::deserialize(&namespace["metadata"]["labels"]).unwrap_or_default(),
-        )
-    }
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ShareSpec {
+    /// Runs and reconciles under way. The default is 4.
+    #[schemars(range(min = 1, max = 1000))]
+    pub concurrent_runs: Option<i32>,
+    /// The default is 256Mi.
+    pub memory: Option<String>,
+    /// To the API server. The default is 50.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub requests_per_second: Option<i32>,
+    /// Of one processor. The default is 25.
+    #[schemars(range(min = 1, max = 100_000))]
+    pub cpu_percent: Option<i32>,
+}
 
-    /// `source` is a bundled name, or `oci://` and a repository.
-    pub fn check_origin(&self, source: Option<&str>, account: &str) -> Result<()> {
-        let lists = |patterns: &[String], text| patterns.iter().any(|pattern| fits(pattern, text));
-        match source {
-            Some(source) if !lists(&self.sources, source) => Err(Error::denied(format!(
-                "it does not list the source {source}"
-            ))),
-            _ if !lists(&self.accounts, account) => Err(Error::denied(format!(
-                "it does not list the service account {account}"
-            ))),
-            _ => Ok(()),
+/// Whether the policy is valid.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PolicyStatus {
+    /// The generation that the conditions are about.
+    pub observed_generation: Option<i64>,
+    /// Ready, and Stalled if it is malformed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// All objects of a kind, in one namespace or without any.
+pub(super) fn target<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Target {
+    Target::kind(&K::api_version(&()), &K::kind(&()), namespace)
+}
+
+pub(super) fn definitions() -> [CustomResourceDefinition; 2] {
+    let mut automations = Automation::crd();
+    for version in &mut automations.spec.versions {
+        if let Some(validation) = &mut version.schema
+            && let Some(schema) = &mut validation.open_api_v3_schema
+            && let Some(properties) = &mut schema.properties
+            && let Some(status) = properties.get_mut("status")
+        {
+            // Without it, kstatus takes an Automation that no server has seen for a finished one.
+            status.default = Some(JSON(json!({"observedGeneration": -1})));
+            status.nullable = None;
         }
+    }
+    [automations, AutomationPolicy::crd()]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::format::{json::value_of, yaml};
+
+    /// Leaves what decides which objects are accepted, and how they are stored and listed.
+    fn essence(value: &Value) -> Value {
+        const INERT: [&str; 5] = ["description", "title", "nullable", "format", "singular"];
+        match value {
+            Value::Object(map) => {
+                let matters = |(key, value): &(&String, &Value)| {
+                    !INERT.contains(&key.as_str()) && **value != json!([])
+                };
+                map.iter()
+                    .filter(matters)
+                    .map(|(key, value)| (key.clone(), essence(value)))
+                    .collect()
+            }
+            Value::Array(items) => {
+                let mut items: Vec<Value> = items.iter().map(essence).collect();
+                items.sort_by_key(|item| item.as_str().map(String::from));
+                items.into()
+            }
+            Value::Number(number) => number.as_f64().into(),
+            other => other.clone(),
+        }
+    }
+
+    #[test]
+    fn definitions_accept_what_those_of_release_1_0_0_did() {
+        let released = yaml::parse(include_bytes!("../../tests/fixtures/crds-1.0.0.yaml")).unwrap();
+        let derived = value_of(definitions());
+        assert_eq!(
+            yaml::write(&essence(&derived)),
+            yaml::write(&essence(&released))
+        );
     }
 }

@@ -1,211 +1,191 @@
 //! What a tenant sees: status and Events.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{self as core, EventSource, ObjectReference},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use kube::api::ObjectMeta;
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::{Server, log};
+use super::{
+    Server,
+    automation::Summary,
+    conditions::{Reason, conditions},
+    progress::{Progress, Shown},
+    resources::Condition,
+};
 use crate::{
     base::{
-        format::json::Fields,
-        progress::{Event, Level, Reporter, printable_lines},
-        text::{clip, timestamp},
+        error::Error,
+        format::json,
+        progress::{Event, Reporter, printable_lines},
+        text::clip,
     },
-    k8s::{Op, Request, Target},
+    k8s::{Request, Target},
 };
 
-const LOG_LINES: usize = 20;
 /// A chatty plugin must not become a stream of status writes.
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
+const SAVE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
-/// The kstatus states, and one for a suspended Automation.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum State {
-    Ready,
-    Reconciling,
-    Stalled,
-    Idle,
+/// Fields of the status to change. `None` leaves one as it is, and an inner null clears it.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Facts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub world: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run_time: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_handled_run_at: Option<Option<String>>,
 }
 
-pub(super) fn conditions(
-    before: &Value,
-    generation: &Value,
-    state: State,
-    reason: &str,
-    message: &str,
-) -> Value {
-    let abnormal = [
-        (State::Reconciling, "Reconciling"),
-        (State::Stalled, "Stalled"),
-    ]
-    .into_iter()
-    .filter(|(other, _)| *other == state);
-    let ready = (
-        "Ready",
-        if state == State::Ready {
-            "True"
-        } else {
-            "False"
-        },
-    );
-    let condition = |(kind, status): (&str, &str)| {
-        let same = before
-            .items("conditions")
-            .iter()
-            .find(|old| old["type"] == kind && old["status"] == status);
-        let time = same.map_or_else(timestamp, |old| old.text("lastTransitionTime").into());
-        let message = clip(&printable_lines(message), 4096);
-        json!({"type": kind, "status": status, "reason": reason, "message": message, "observedGeneration": generation, "lastTransitionTime": time})
-    };
-    std::iter::once(ready)
-        .chain(abnormal.map(|(_, kind)| (kind, "True")))
-        .map(condition)
-        .collect()
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct StatusPatch {
+    observed_generation: Option<i64>,
+    conditions: Vec<Condition>,
+    #[serde(flatten)]
+    progress: Shown,
+    #[serde(flatten)]
+    facts: Facts,
 }
 
-/// Merges fields into the status of this very object, and gives whether that worked.
-pub(super) async fn write(server: &Server, object: &Value, status: Value) -> bool {
-    let patch = json!({"metadata": {"uid": object.meta("uid")}, "status": status});
+/// Merges fields into the status of the object with this UID, and gives whether that worked.
+pub(super) async fn write(
+    server: &Server,
+    object: Target,
+    uid: &str,
+    status: impl Serialize,
+) -> bool {
+    let patch = json!({"metadata": {"uid": uid}, "status": status});
     let target = Target {
         subresource: Some("status".into()),
-        ..Target::of(object)
+        ..object.clone()
     };
-    let written = server.send(Request::new(Op::Patch { patch }, target)).await;
-    written
-        .map_err(|fault| {
-            log(
-                Level::Warning,
-                crate::base::error::Error::from(fault).message(),
-                Some(object),
-            )
-        })
-        .is_ok()
+    let Err(fault) = server
+        .send(Request::patch(target, patch).metadata_only())
+        .await
+    else {
+        return true;
+    };
+    let namespace = object.namespace.unwrap_or_default();
+    let name = object.name.unwrap_or_default();
+    tracing::warn!(namespace, name, "{}", Error::from(fault).message());
+    false
 }
 
 /// The status of one Automation during one attempt.
 pub(super) struct StatusWriter {
     server: Arc<Server>,
-    object: Arc<Value>,
-    /// The conditions as last written.
-    status: Mutex<Value>,
+    automation: Arc<Summary>,
+    /// As last set.
+    conditions: Mutex<Vec<Condition>>,
     /// The last status, if it could not be written.
-    unsaved: Mutex<Option<Value>>,
-    live: Arc<(Mutex<Live>, Notify)>,
-}
-
-#[derive(Default)]
-struct Live {
-    steps: Vec<String>,
-    progress: Option<String>,
-    lines: VecDeque<String>,
-    began_watching: bool,
+    unsaved: Mutex<Option<StatusPatch>>,
+    progress: Arc<Mutex<Progress>>,
+    progressed: Arc<Notify>,
 }
 
 impl StatusWriter {
-    pub fn new(server: Arc<Server>, object: Arc<Value>, status: Value) -> Self {
+    pub fn new(server: Arc<Server>, automation: Arc<Summary>, conditions: Vec<Condition>) -> Self {
         Self {
             server,
-            object,
-            status: Mutex::new(status),
+            automation,
+            conditions: Mutex::new(conditions),
             unsaved: Mutex::default(),
-            live: Arc::default(),
+            progress: Arc::default(),
+            progressed: Arc::default(),
         }
     }
 
-    pub fn into_status(self) -> Value {
-        self.status.lock().take()
+    pub fn into_conditions(self) -> Vec<Condition> {
+        self.conditions.into_inner()
     }
 
     pub fn reporter(&self) -> Reporter {
-        let (shared, metrics) = (self.live.clone(), self.server.metrics.clone());
+        let metrics = self.server.metrics.clone();
+        let progress = self.progress.clone();
+        let progressed = self.progressed.clone();
         Reporter::new(move |event| {
-            let (mut live, line) = (shared.0.lock(), event.line(false, |_| None));
             match &event {
-                Event::StepBegan(title) => live.steps.push(clip(title, 200)),
-                Event::StepEnded { .. } => (_, live.progress) = (live.steps.pop(), None),
-                Event::Progress(text) => live.progress = Some(clip(text, 500)),
-                Event::Watching => live.began_watching = true,
                 Event::Reconciled { failure, .. } => metrics.count_reconcile(failure.as_ref()),
-                Event::Denied => metrics.count_denial(),
-                Event::PluginLog { .. } | Event::Notice { .. } => {}
+                Event::Denied => metrics.count_denied_call(),
+                _ => {}
             }
-            if let Some(line) = line {
-                let excess = live.lines.len().saturating_sub(LOG_LINES - 1);
-                live.lines.drain(..excess);
-                live.lines.push_back(clip(&line, 500));
-                shared.1.notify_one();
+            if progress.lock().note(&event, Instant::now()) {
+                progressed.notify_one();
             }
         })
     }
 
-    fn progress(&self) -> Value {
-        let live = self.live.0.lock();
-        let step = live
-            .steps
-            .last()
-            .into_iter()
-            .chain(&live.progress)
-            .cloned()
-            .reduce(|step, seen| format!("{step}: {seen}"));
-        json!({"currentStep": step, "log": live.lines})
-    }
-
     /// Shows the work's progress while it lasts.
     pub async fn follow<T>(&self, work: impl Future<Output = T>) -> T {
-        let show = async {
-            loop {
-                self.live.1.notified().await;
-                if std::mem::take(&mut self.live.0.lock().began_watching) {
-                    self.set(State::Ready, "Watching", "", json!({})).await;
-                    self.save().await;
-                } else {
-                    tokio::time::sleep(PROGRESS_EVERY).await;
-                    write(&self.server, &self.object, self.progress()).await;
-                }
-            }
-        };
         let result = tokio::select! {
             result = work => result,
-            never = show => never,
+            never = self.show_progress() => match never {},
         };
-        self.live.0.lock().progress = None;
+        self.progress.lock().end();
         result
     }
 
-    /// Sets the conditions and further fields. An outcome that is news also becomes an Event and a log line.
-    pub async fn set(&self, state: State, reason: &str, message: &str, fields: Value) {
-        let (generation, before) = (
-            &self.object["metadata"]["generation"],
-            self.status.lock().clone(),
-        );
-        let mut status = self.progress();
-        status["observedGeneration"] = generation.clone();
-        status["conditions"] = conditions(&before, generation, state, reason, message);
-        *self.status.lock() = json!({"conditions": status["conditions"]});
-        let is_news = status["conditions"] != before["conditions"];
-        fields
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| status[key] = value.clone());
-        let is_saved = write(&self.server, &self.object, status.clone()).await;
-        *self.unsaved.lock() = (!is_saved).then_some(status);
-        if is_news && reason != "Running" {
-            let is_trouble = state == State::Stalled || reason == "Failed";
-            let text = if message.is_empty() { reason } else { message };
-            log(
-                if is_trouble {
-                    Level::Warning
-                } else {
-                    Level::Info
-                },
-                &clip(text, 4096),
-                Some(&self.object),
-            );
-            self.event(if is_trouble { "Warning" } else { "Normal" }, reason, text)
-                .await;
+    async fn show_progress(&self) -> std::convert::Infallible {
+        let mut shown_health = None;
+        loop {
+            self.progressed.notified().await;
+            // That a controller has begun to watch is told at once.
+            let began_watching = shown_health.is_none() && self.progress.lock().health().is_some();
+            if !began_watching {
+                tokio::time::sleep(PROGRESS_EVERY).await;
+            }
+            let health = self.progress.lock().health();
+            match &health {
+                Some(news) if health != shown_health => {
+                    self.set(news.reason, &news.message, Facts::default()).await;
+                    self.save().await;
+                }
+                _ => {
+                    let shown = self.progress.lock().shown();
+                    self.write(&shown).await;
+                }
+            }
+            shown_health = health;
+        }
+    }
+
+    /// Sets the conditions and further fields. What is news also becomes an Event and a log line.
+    pub async fn set(&self, reason: Reason, message: &str, facts: Facts) {
+        let generation = self.automation.generation;
+        let before = self.conditions.lock().clone();
+        let status = StatusPatch {
+            observed_generation: generation,
+            conditions: conditions(&before, generation, reason, message),
+            progress: self.progress.lock().shown(),
+            facts,
+        };
+        let is_news = status.conditions != before;
+        self.conditions.lock().clone_from(&status.conditions);
+        let is_saved = self.write(&status).await;
+        *self.unsaved.lock() = if is_saved { None } else { Some(status) };
+        if is_news && reason != Reason::Running {
+            let name = reason.name();
+            let text = if message.is_empty() { &name } else { message };
+            self.announce(&name, text, reason.is_trouble()).await;
         }
     }
 
@@ -215,30 +195,66 @@ impl StatusWriter {
             return;
         };
         loop {
-            tokio::time::sleep(Duration::from_secs(5)).await;
-            if write(&self.server, &self.object, status.clone()).await {
+            tokio::time::sleep(SAVE_AGAIN_AFTER).await;
+            if self.write(&status).await {
                 return;
             }
         }
     }
 
-    pub async fn event(&self, kind: &str, reason: &str, message: &str) {
-        let (object, now) = (&self.object, timestamp());
-        let (namespace, name) = (object.meta("namespace"), object.meta("name"));
-        let event = json!({
-            "apiVersion": "v1",
-            "kind": "Event",
-            "metadata": {"generateName": "automation-", "namespace": namespace},
-            "involvedObject": {"apiVersion": object["apiVersion"], "kind": object["kind"], "namespace": namespace, "name": name, "uid": object.meta("uid")},
-            "type": kind,
-            "reason": reason,
-            "message": clip(&printable_lines(message), 1024),
-            "source": {"component": "kubehost"},
-            "count": 1,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-        });
-        // The status says the same, so a lost Event is no failure.
-        let _ = self.server.send(Request::create(event)).await;
+    async fn write(&self, status: impl Serialize) -> bool {
+        write(
+            &self.server,
+            self.automation.target(),
+            &self.automation.uid,
+            status,
+        )
+        .await
+    }
+
+    /// Tells the platform team in the log, and the tenant in an Event.
+    pub async fn announce(&self, reason: &str, message: &str, is_warning: bool) {
+        let Summary {
+            namespace, name, ..
+        } = &*self.automation;
+        let message = printable_lines(message);
+        if is_warning {
+            tracing::warn!(namespace, name, "{}", clip(&message, 4096));
+        } else {
+            tracing::info!(namespace, name, "{}", clip(&message, 4096));
+        }
+        let target = self.automation.target();
+        let now = Some(Time(Timestamp::now()));
+        let event = core::Event {
+            metadata: ObjectMeta {
+                generate_name: Some("automation-".into()),
+                namespace: Some(namespace.clone()),
+                ..ObjectMeta::default()
+            },
+            involved_object: ObjectReference {
+                api_version: Some(target.api_version),
+                kind: Some(target.kind),
+                namespace: target.namespace,
+                name: target.name,
+                uid: Some(self.automation.uid.clone()),
+                ..ObjectReference::default()
+            },
+            type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(reason.into()),
+            message: Some(clip(&message, 1024)),
+            source: Some(EventSource {
+                component: Some("kubehost".into()),
+                host: None,
+            }),
+            count: Some(1),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            ..core::Event::default()
+        };
+        // The log says the same, so a lost Event is no failure.
+        let _ = self
+            .server
+            .send(Request::create(json::value_of(event)).metadata_only())
+            .await;
     }
 }

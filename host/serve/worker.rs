@@ -1,4 +1,4 @@
-//! The life of one Automation.
+//! The life of one Automation: an attempt, a pause, and the next, until something changes.
 
 use std::{
     pin::pin,
@@ -6,310 +6,300 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::ObjectMeta;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Server,
-    admission::Tenant,
-    resources::{Automation, FINALIZER, RUN_AT, TenantPolicy},
-    status::{State, StatusWriter},
+    automation::metadata_of,
+    conditions::Reason,
+    decide::{self, Action, Desired, NEVER, PolicyDependence},
+    metrics::AutomationCharge,
+    resources::{Condition, FINALIZER},
+    status::{Facts, StatusWriter},
+    tenant::Tenant,
+    wording,
 };
 use crate::{
-    action::Session,
+    action::Outcome,
     base::{
         error::{Error, ErrorKind, Result},
-        format::json::Fields,
-        text::{count, timestamp},
+        share::Charge,
+        text::count,
     },
-    k8s::{Op, Request, Target},
+    k8s::Request,
 };
 
-const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 const MOST_OUTPUT_BYTES: usize = 32 << 10;
 
-/// An Automation, and what applies to it.
-#[derive(Clone)]
-pub(super) struct Desired {
-    pub automation: Arc<Value>,
-    pub policies: Vec<Arc<TenantPolicy>>,
-    /// Whether its namespace is being deleted.
-    pub namespace_terminating: bool,
+/// What lasts from one attempt to the next.
+struct History {
+    /// In a row.
+    failures: u32,
+    /// As last written. The watch may not have brought them back yet.
+    conditions: Vec<Condition>,
+    /// Set only before the first attempt, for a task that an earlier leader finished.
+    due_after: Option<Duration>,
 }
 
-impl Desired {
-    /// What asks for a new run when it changes.
-    fn trigger(&self) -> (&Value, &Value, &str, bool) {
-        let metadata = &self.automation["metadata"];
-        (
-            &metadata["generation"],
-            self.run_at(),
-            self.automation.meta("deletionTimestamp"),
-            self.namespace_terminating,
-        )
-    }
-
-    fn run_at(&self) -> &Value {
-        &self.automation["metadata"]["annotations"][RUN_AT]
-    }
-
-    fn revisions(&self) -> Vec<&str> {
-        self.policies
-            .iter()
-            .map(|policy| policy.revision.as_str())
-            .collect()
-    }
-
-    fn interval(&self) -> Duration {
-        Automation::parse(&self.automation)
-            .ok()
-            .and_then(|spec| spec.interval)
-            .map_or(NEVER, |span| span.0.max(SHORTEST_INTERVAL))
-    }
-
-    /// If an earlier leader finished this very task, how long until it is due again.
-    fn rest(&self) -> Option<Duration> {
-        let (status, metadata) = (&self.automation["status"], &self.automation["metadata"]);
-        let is_ready = status
-            .items("conditions")
-            .iter()
-            .any(|condition| condition["type"] == "Ready" && condition["status"] == "True");
-        let is_current = status["observedGeneration"] == metadata["generation"]
-            && status["lastHandledRunAt"] == *self.run_at();
-        let ended: jiff::Timestamp = status
-            .text("lastRunTime")
-            .parse()
-            .ok()
-            .filter(|_| is_ready && is_current && status["world"] == "task")?;
-        Some(
-            self.interval().saturating_sub(
-                jiff::Timestamp::now()
-                    .duration_since(ended)
-                    .try_into()
-                    .unwrap_or_default(),
-            ),
-        )
-    }
-}
-
-/// What the policies must still be like for the present state to stand.
-#[derive(Clone)]
-enum Basis {
-    /// Waiting for, or after, a refusal: any change may help.
-    Undecided,
-    Running(String),
-    Settled,
-}
-
-struct Worker {
-    server: Arc<Server>,
-    desired: Desired,
-    board: StatusWriter,
-    basis: Mutex<Basis>,
-}
-
+/// Ends when the server stops, or the sender of `updates` is dropped.
 pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desired>) {
-    let (first, mut failures) = (updates.borrow().clone(), 0_u32);
-    let (mut rest, mut status) = (
-        first.rest().filter(|_| first.trigger().2.is_empty()),
-        first.automation["status"].clone(),
-    );
-    drop(first);
-    while !server.session.deadline.stop.is_cancelled() && updates.has_changed().is_ok() {
+    let mut history = {
+        let first = updates.borrow();
+        History {
+            failures: 0,
+            conditions: first.automation.status.conditions.clone(),
+            due_after: first.time_until_due(Timestamp::now()),
+        }
+    };
+    let server_stop = &server.session.deadline.stop;
+    while !server_stop.is_cancelled() && updates.has_changed().is_ok() {
         let desired = updates.borrow_and_update().clone();
-        let board = StatusWriter::new(server.clone(), desired.automation.clone(), status);
-        let worker = Worker {
-            server: server.clone(),
+        let conditions = std::mem::take(&mut history.conditions);
+        let attempt = Attempt {
+            server: &server,
+            status: StatusWriter::new(server.clone(), desired.automation.clone(), conditions),
+            charge: charge_for(&server, &desired),
             desired,
-            board,
-            basis: Mutex::new(Basis::Undecided),
+            dependence: Mutex::new(PolicyDependence::OnAll),
+            stop: server_stop.child_token(),
         };
-        let stop = server.session.deadline.stop.child_token();
         {
-            let mut cycle = pin!(async {
-                let result = match rest.take() {
-                    Some(pause) => Ok(pause),
-                    None => {
-                        Box::pin(worker.act(Session {
-                            deadline: crate::base::deadline::Deadline::starting_now(
-                                None,
-                                stop.clone(),
-                            ),
-                            reporter: worker.board.reporter(),
-                            ..server.session.clone()
-                        }))
-                        .await
-                    }
-                };
-                *worker.basis.lock() = if result.is_ok() {
-                    Basis::Settled
-                } else {
-                    Basis::Undecided
-                };
-                failures = if result.is_ok() || stop.is_cancelled() {
-                    0
-                } else {
-                    failures + 1
-                };
-                let pause = match result {
-                    Err(_) if stop.is_cancelled() => return,
-                    Err(error) => worker.report_failure(&error, failures).await,
-                    Ok(pause) => pause,
-                };
-                let saving = async {
-                    worker.board.save().await;
-                    std::future::pending::<()>().await
-                };
-                stop.run_until_cancelled(tokio::time::timeout(pause, saving))
-                    .await;
-            });
+            let mut work = pin!(attempt.act_and_pause(&mut history));
             let is_outdated = tokio::select! {
-                () = &mut cycle => false,
-                _ = updates.wait_for(|now| worker.is_outdated_by(now)) => true,
+                () = &mut work => false,
+                _ = updates.wait_for(|now| attempt.is_outdated_by(now)) => true,
             };
             if is_outdated {
-                // The run is not dropped, so that it gives its Lease up before the next one wants it.
-                stop.cancel();
-                cycle.await;
+                // The run is not dropped, so that it gives its Lease up before the next wants it.
+                attempt.stop.cancel();
+                work.await;
             }
         }
-        status = worker.board.into_status();
+        history.conditions = attempt.status.into_conditions();
     }
 }
 
-impl Worker {
+/// An Automation counts against its namespace's share, whether it runs or not. One that is being
+/// deleted does not, so that a full share cannot keep it from uninstalling.
+fn charge_for(server: &Server, desired: &Desired) -> Result<AutomationCharge> {
+    let automation = &desired.automation;
+    let share = server
+        .pool
+        .share(&automation.namespace, desired.widest_allowance());
+    let bytes = if automation.is_deleted {
+        0
+    } else {
+        automation.bytes
+    };
+    let charge = Charge::of(Some(&share), bytes)?;
+    Ok(server.metrics.of_automation(charge, bytes))
+}
+
+struct Attempt<'a> {
+    server: &'a Server,
+    desired: Desired,
+    status: StatusWriter,
+    /// It is an error if the Automation does not fit, which then does not run.
+    charge: Result<AutomationCharge>,
+    dependence: Mutex<PolicyDependence>,
+    stop: CancellationToken,
+}
+
+impl Attempt<'_> {
     fn is_outdated_by(&self, now: &Desired) -> bool {
-        now.trigger() != self.desired.trigger()
-            || match &*self.basis.lock() {
-                Basis::Undecided => now.revisions() != self.desired.revisions(),
-                Basis::Running(revision) => !now.revisions().contains(&revision.as_str()),
-                Basis::Settled => false,
-            }
+        self.desired.is_outdated_by(now, &self.dependence.lock())
     }
 
-    /// Gives how long to rest.
-    async fn act(&self, session: Session) -> Result<Duration> {
-        let (object, stop) = (&self.desired.automation, session.deadline.stop.clone());
-        // Nothing can be created in a namespace that is being deleted, not even a Lease, so nothing is tried.
-        let wants_uninstall =
-            object["spec"]["deletionPolicy"] == "Delete" && !self.desired.namespace_terminating;
-        if !object.meta("deletionTimestamp").is_empty() || self.desired.namespace_terminating {
-            if wants_uninstall
-                && object["metadata"]
-                    .items("finalizers")
-                    .contains(&FINALIZER.into())
-            {
-                self.board
-                    .set(State::Reconciling, "Uninstalling", "", json!({}))
-                    .await;
-                self.board
-                    .follow(
-                        Tenant::new(&self.server, &self.desired, session)
-                            .await?
-                            .uninstall(),
-                    )
-                    .await?;
+    async fn act_and_pause(&self, history: &mut History) {
+        let result = match history.due_after.take() {
+            Some(pause) => Ok(pause),
+            // Boxed, so that a resting worker does not keep the room that a run needs.
+            None => Box::pin(self.act()).await,
+        };
+        let pause = match result {
+            _ if self.stop.is_cancelled() => {
+                history.failures = 0;
+                return;
             }
-            return self.set_finalizer(false).await.map(|()| NEVER);
+            Ok(pause) => {
+                history.failures = 0;
+                *self.dependence.lock() = PolicyDependence::None;
+                pause
+            }
+            Err(error) => {
+                history.failures = history.failures.saturating_add(1);
+                *self.dependence.lock() = PolicyDependence::OnAll;
+                decide::retry_after(self.report_failure(&error).await, history.failures)
+            }
+        };
+        let resting = async {
+            self.status.save().await;
+            std::future::pending::<()>().await
+        };
+        self.stop
+            .run_until_cancelled(tokio::time::timeout(pause, resting))
+            .await;
+    }
+
+    /// Gives how long to pause.
+    async fn act(&self) -> Result<Duration> {
+        let action = self.desired.action();
+        if action == Action::Uninstall {
+            self.uninstall().await?;
         }
-        self.set_finalizer(wants_uninstall).await?;
-        if object["spec"]["suspend"] == true {
-            self.board
-                .set(State::Idle, "Suspended", "spec.suspend is set", json!({}))
+        if matches!(action, Action::Uninstall | Action::LetGo) {
+            self.set_finalizer(false).await?;
+            return Ok(NEVER);
+        }
+        self.set_finalizer(self.desired.wants_finalizer()).await?;
+        if let Err(past_share) = &self.charge {
+            return Err(past_share
+                .clone()
+                .hint("each Automation of the namespace counts"));
+        }
+        if action == Action::Suspend {
+            self.status
+                .set(Reason::Suspended, "spec.suspend is set", Facts::default())
                 .await;
             return Ok(NEVER);
         }
-        let tenant = Tenant::new(&self.server, &self.desired, session).await?;
-        let ((run, _charge), policy) = tenant.admit().await?;
-        drop(tenant);
-        *self.basis.lock() = Basis::Running(policy.revision.clone());
-        let facts = json!({"digest": run.plugin.digest(), "world": run.plugin.world().name(), "policy": policy.name, "outputs": null, "log": null});
-        self.board
-            .set(State::Reconciling, "Running", "", facts)
-            .await;
+        self.run().await?;
+        Ok(self.desired.interval())
+    }
+
+    async fn tenant(&self) -> Result<Tenant<'_>> {
+        Tenant::new(
+            self.server,
+            &self.desired,
+            self.status.reporter(),
+            self.stop.clone(),
+        )
+        .await
+    }
+
+    async fn run(&self) -> Result<()> {
+        let admitted = self.tenant().await?.admit().await?;
+        *self.dependence.lock() = PolicyDependence::OnOne(admitted.policy.revision.clone());
+        let plugin = &admitted.run.plugin;
+        let facts = Facts {
+            digest: Some(plugin.digest().into()),
+            world: Some(plugin.world().name()),
+            policy: Some(admitted.policy.name.clone()),
+            outputs: Some(Value::Null),
+            ..Facts::default()
+        };
+        self.status.set(Reason::Running, "", facts).await;
 
         let began = Instant::now();
-        let result = self.board.follow(run.start()).await;
-        if stop.is_cancelled() {
-            return Ok(Duration::ZERO);
+        let result = self.status.follow(admitted.run.start()).await;
+        drop(admitted.charge);
+        if self.stop.is_cancelled() {
+            return Err(Error::interrupted());
         }
         self.server
             .metrics
             .count_run(result.is_ok(), began.elapsed());
-        let outcome = result?;
+        self.report_success(result?).await;
+        Ok(())
+    }
+
+    async fn uninstall(&self) -> Result<()> {
+        let automation = &self.desired.automation;
+        self.status
+            .set(Reason::Uninstalling, "", Facts::default())
+            .await;
+        let find = async {
+            let tenant = self.tenant().await?;
+            let record = tenant.record().await?;
+            Ok::<_, Error>(record.map(|record| (tenant, record)))
+        };
+        let found = match find.await {
+            // What never ran a task may have a bad spec, or no right to look for a release.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::Denied | ErrorKind::Usage)
+                    && !automation.ran_a_task() =>
+            {
+                None
+            }
+            found => found?,
+        };
+        let Some((tenant, record)) = found else {
+            return Ok(());
+        };
+        if !decide::installed(automation, &record) {
+            let name = &automation.name;
+            let message = format!("the release {name:?} stays: this Automation did not install it");
+            self.status.announce("ReleaseKept", &message, true).await;
+            return Ok(());
+        }
+        self.status.follow(tenant.uninstall(&record)).await
+    }
+
+    async fn report_success(&self, outcome: Outcome) {
         if !outcome.files.is_empty() {
-            self.board
-                .event(
-                    "Warning",
-                    "FilesDropped",
-                    &format!("dropped {}", count(outcome.files.len(), "output file")),
-                )
-                .await;
+            let message = format!("dropped {}", count(outcome.files.len(), "output file"));
+            self.status.announce("FilesDropped", &message, true).await;
         }
-        let fits = outcome.output.to_string().len() <= MOST_OUTPUT_BYTES;
-        let message = if fits {
-            ""
+        let mut facts = Facts {
+            last_run_time: Some(Time(Timestamp::now())),
+            last_handled_run_at: Some(self.desired.automation.run_at.clone()),
+            ..Facts::default()
+        };
+        let mut message = "";
+        if outcome.output.to_string().len() <= MOST_OUTPUT_BYTES {
+            facts.outputs = Some(outcome.output);
         } else {
-            "the output is larger than 32 KiB, and is not shown"
-        };
-        let facts = json!({"outputs": fits.then_some(outcome.output), "lastRunTime": timestamp(), "lastHandledRunAt": self.desired.run_at()});
-        self.board
-            .set(State::Ready, "Succeeded", message, facts)
-            .await;
-        Ok(self.desired.interval())
+            message = "the output is larger than 32 KiB, and is not shown";
+        }
+        self.status.set(Reason::Succeeded, message, facts).await;
     }
 
-    /// Gives how long to wait. Even a stalled Automation is tried again, since RBAC or a Secret may have been mended.
-    async fn report_failure(&self, error: &Error, failures: u32) -> Duration {
-        let (state, reason, first_pause) = match error.kind() {
-            ErrorKind::Usage => (State::Stalled, "Invalid", 5),
-            ErrorKind::Denied => (State::Stalled, "Denied", 5),
-            ErrorKind::Limit => (State::Stalled, "LimitReached", 5),
-            _ => (State::Reconciling, "Failed", 1),
-        };
+    async fn report_failure(&self, error: &Error) -> Reason {
         self.server.metrics.count_error(error);
-        self.board
-            .set(
-                state,
-                reason,
-                error.message(),
-                json!({"lastHandledRunAt": self.desired.run_at()}),
-            )
+        let reason = decide::reason_for(error.kind());
+        let facts = Facts {
+            last_handled_run_at: Some(self.desired.automation.run_at.clone()),
+            ..Facts::default()
+        };
+        self.status
+            .set(reason, &error.worded(wording::as_fields), facts)
             .await;
-        Duration::from_secs((first_pause << failures.saturating_sub(1).min(9)).min(300))
+        reason
     }
 
-    async fn set_finalizer(&self, present: bool) -> Result<()> {
-        let target = Target::of(&self.desired.automation);
-        let has = |object: &Value| {
-            object["metadata"]
-                .items("finalizers")
-                .contains(&FINALIZER.into())
-        };
-        if has(&self.desired.automation) == present {
+    async fn set_finalizer(&self, wanted: bool) -> Result<()> {
+        let automation = &self.desired.automation;
+        if automation.has_finalizer == wanted {
             return Ok(());
         }
-        let current = self
-            .server
-            .send(Request::new(Op::Get, target.clone()))
-            .await?;
-        let Some(current) = current.filter(|current| has(current) != present) else {
+        let read = Request::get(automation.target()).metadata_only();
+        let Some(current) = self.server.send(read).await? else {
             return Ok(());
         };
-        let mut finalizers = current["metadata"].items("finalizers").to_vec();
-        finalizers.retain(|finalizer| finalizer != FINALIZER);
-        finalizers.extend(present.then(|| FINALIZER.into()));
-        let metadata = json!({"uid": self.desired.automation.meta("uid"), "resourceVersion": current.meta("resourceVersion"), "finalizers": finalizers});
-        self.server
-            .send(Request::new(
-                Op::Patch {
-                    patch: json!({"metadata": metadata}),
-                },
-                target,
-            ))
-            .await?;
+        let current = metadata_of(&current);
+        let mut finalizers = current.finalizers.unwrap_or_default();
+        if finalizers.iter().any(|name| name == FINALIZER) == wanted {
+            return Ok(());
+        }
+        if wanted {
+            finalizers.push(FINALIZER.into());
+        } else {
+            finalizers.retain(|name| name != FINALIZER);
+        }
+        let metadata = ObjectMeta {
+            uid: Some(automation.uid.clone()),
+            resource_version: current.resource_version,
+            finalizers: Some(finalizers),
+            ..ObjectMeta::default()
+        };
+        let patch = Request::patch(automation.target(), json!({"metadata": metadata}));
+        self.server.send(patch.metadata_only()).await?;
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! The `host` binary against a real kube-apiserver. One test binary, since linking is slow.
 
 mod authoring;
+mod cases;
 mod cli;
 mod compatibility;
 mod compiling;

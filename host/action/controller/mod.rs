@@ -26,6 +26,7 @@ use crate::{
 };
 use queue::Queue;
 use watches::Watches;
+pub(super) use watches::check as check_watches;
 
 const CONCURRENCY: usize = 16;
 /// How long reconciles under way may take to end after a stop.
@@ -144,6 +145,12 @@ impl Controller<'_> {
 
     fn begin(&mut self, key: Key) {
         if !self.cache.has(self.watches.primary, &key) {
+            let name = self.watches.target(&key).to_string();
+            self.invoker
+                .gate()
+                .context()
+                .reporter
+                .emit(Event::KeyGone(name));
             return self.queue.succeeded(key, None);
         }
         let invoker = self.invoker.clone();

@@ -46,13 +46,16 @@ pub(super) struct Watches {
     pub resync: Duration,
 }
 
-impl Watches {
-    pub async fn open(
-        declared: Value,
-        gate: &PluginGate,
-        cache: &ReadCache,
-        patience: Duration,
-    ) -> Result<Self> {
+/// What `watches` gave, once it is known to be well formed.
+struct Declared {
+    requests: Vec<Request>,
+    maps: Vec<Map>,
+    primary: usize,
+    resync: Option<Span>,
+}
+
+impl Declared {
+    fn parse(declared: Value) -> Result<Self> {
         let bad = |error: serde_json::Error| {
             Error::failed("the plugin's watches are malformed").because(error)
         };
@@ -60,9 +63,8 @@ impl Watches {
         let mut maps = Vec::new();
         let mut requests = Vec::new();
         for mut watch in watches {
-            maps.push(
-                serde_json::from_value(watch.remove("map").unwrap_or_default()).map_err(bad)?,
-            );
+            let map = watch.remove("map").unwrap_or_default();
+            maps.push(serde_json::from_value(map).map_err(bad)?);
             requests.push(
                 serde_json::from_value::<Source>(watch.into())
                     .map_err(bad)?
@@ -77,6 +79,38 @@ impl Watches {
                 "exactly one of the plugin's watches must map to `self`",
             ));
         };
+        Ok(Self {
+            requests,
+            maps,
+            primary,
+            resync,
+        })
+    }
+}
+
+/// Fails where a run would: if the watches are malformed, or not permitted. It opens none.
+pub(crate) async fn check(declared: Value, gate: &PluginGate) -> Result<()> {
+    let requests = Declared::parse(declared)?.requests;
+    let entered = gate.enter_all(&requests).await?;
+    for request in requests {
+        entered.admit(request).await?;
+    }
+    Ok(())
+}
+
+impl Watches {
+    pub async fn open(
+        declared: Value,
+        gate: &PluginGate,
+        cache: &ReadCache,
+        patience: Duration,
+    ) -> Result<Self> {
+        let Declared {
+            requests,
+            maps,
+            primary,
+            resync,
+        } = Declared::parse(declared)?;
         let entered = gate.enter_all(&requests).await?;
         let mut events = SelectAll::new();
         let mut targets = Vec::new();

@@ -28,7 +28,8 @@ use crate::{
         permissions::{consent::Consent, template::Scope},
     },
     release::{
-        self, Bookkeeping, Name, Record, Release, ReleaseClient, ReleaseOptions, record::Origin,
+        self, Bookkeeping, Name, Record, Release, ReleaseClient, ReleaseOptions,
+        record::{Installer, Origin},
     },
     runtime::{
         cache::ReadCache,
@@ -59,6 +60,8 @@ pub(crate) struct RunOptions {
     pub delete_kept: bool,
     pub force_conflicts: bool,
     pub once: bool,
+    /// It has no flag: `host serve` names the Automation that runs.
+    pub installer: Installer,
 }
 
 /// What a run gave.
@@ -244,6 +247,7 @@ impl Run {
                 input: input.given.clone(),
                 create_namespace: options.create_namespace,
                 consent: session.guard.consent.clone(),
+                installer: options.installer.clone(),
                 ..ReleaseOptions::new(name, bookkeeping)
             },
         ));

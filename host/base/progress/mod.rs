@@ -45,6 +45,8 @@ pub(crate) enum Event {
     },
     /// A controller's caches are filled.
     Watching,
+    /// The object of a controller's key is gone, so that key is not reconciled again.
+    KeyGone(String),
     /// The gate refused a call.
     Denied,
     /// One reconcile ended.
@@ -115,7 +117,7 @@ impl Event {
                 )
             }
             Self::Reconciled { key, .. } if verbose => format!("debug: reconciled {key}"),
-            Self::Reconciled { .. } | Self::Denied => return None,
+            Self::Reconciled { .. } | Self::KeyGone(_) | Self::Denied => return None,
         })
     }
 }
@@ -196,6 +198,7 @@ impl Reporter {
                 key: self.clean(&key),
                 failure: failure.map(|error| self.clean_error(error)),
             },
+            Event::KeyGone(key) => Event::KeyGone(self.clean(&key)),
             Event::Watching | Event::Denied => event,
         });
     }

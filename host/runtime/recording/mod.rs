@@ -69,6 +69,9 @@ pub(crate) struct Expect {
     pub output: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<BTreeMap<String, String>>,
+    /// What a controller watches, in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watches: Option<Value>,
     /// Text that the error's message holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

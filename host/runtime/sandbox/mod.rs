@@ -21,7 +21,7 @@ use crate::{
         error::{Error, Result},
         format::digest,
         limits::{Limit, Limits},
-        share::Share,
+        share::{CodeCharge, Share},
     },
     plugin::Plugin,
 };
@@ -56,6 +56,8 @@ pub(crate) struct Compiled {
     linked: Linked,
     /// Present for baseline code.
     promotion: Option<Promotion>,
+    /// Present for a tenant.
+    _charge: Option<Arc<CodeCharge>>,
 }
 
 /// A note in the cache, which has a plugin optimised from its next load on.
@@ -120,6 +122,7 @@ impl Host {
             return Ok(Compiled {
                 linked,
                 promotion: Some(promotion),
+                _charge: None,
             });
         }
         let linked = load(Tier::Optimised).await?;
@@ -127,9 +130,16 @@ impl Host {
             // It needs something that Winch lacks, such as tail calls.
             promotion.grant();
         }
+        let mut charge = None;
+        if let Some(share) = tenant {
+            let image = linked.component().image_range();
+            let bytes = image.end.addr() - image.start.addr();
+            charge = Some(Arc::new(CodeCharge::of(share, plugin.digest(), bytes)?));
+        }
         Ok(Compiled {
             linked,
             promotion: None,
+            _charge: charge,
         })
     }
 

@@ -1,9 +1,14 @@
 //! `host serve`, running as the service account that `host manifests` printed.
 
+mod budget;
+mod deletion;
 mod deployment;
 mod fairness;
 mod isolation;
 mod lifecycle;
+mod status;
+
+use std::sync::{Arc, Mutex, Weak};
 
 use testbed::serving::{self, automation, policy, reaches, tenant};
 
@@ -31,14 +36,62 @@ fn stage(plane: ControlPlane) -> Stage {
     };
     pack(&stage.publisher, "probe", "probe.wasm", everything());
     stage.publish("probe.wasm", "task");
-    ["a", "b"]
-        .iter()
-        .for_each(|namespace| tenant(&stage.api, namespace));
+    for namespace in ["a", "b"] {
+        tenant(&stage.api, namespace);
+    }
     stage
 }
 
 fn fresh() -> Stage {
     stage(ControlPlane::start(Options::default()))
+}
+
+/// One server for the tests that keep to a namespace of their own. Namespaces with the label
+/// `small` have a memory share of 256Ki.
+struct Served {
+    stage: Stage,
+    server: Running,
+    port: u16,
+}
+
+impl std::ops::Deref for Served {
+    type Target = Stage;
+
+    fn deref(&self) -> &Stage {
+        &self.stage
+    }
+}
+
+impl Served {
+    fn start() -> Self {
+        let stage = fresh();
+        let having =
+            |operator| json!({"matchExpressions": [{"key": "small", "operator": operator}]});
+        stage.api.apply(&policy(
+            "usual",
+            json!({"namespaceSelector": having("DoesNotExist")}),
+        ));
+        let small = json!({"namespaceSelector": having("Exists"), "share": {"memory": "256Ki"}});
+        stage.api.apply(&policy("small", small));
+        let (server, port) = stage.serve("");
+        Self {
+            stage,
+            server,
+            port,
+        }
+    }
+}
+
+/// The shared server, with a new tenant in this namespace. It ends with the last test that uses it.
+fn served(namespace: &str) -> Arc<Served> {
+    static CURRENT: Mutex<Weak<Served>> = Mutex::new(Weak::new());
+    let mut current = CURRENT.lock().unwrap();
+    let served = current
+        .upgrade()
+        .unwrap_or_else(|| Arc::new(Served::start()));
+    *current = Arc::downgrade(&served);
+    tenant(&served.api, namespace);
+    served
 }
 
 impl Stage {
@@ -66,6 +119,15 @@ impl Stage {
         let mut spec = json!({"plugin": format!("oci://{}:task", self.repository), "input": {"calls": calls, "strict": true}});
         json_patch::merge(&mut spec, &more);
         self.api.apply(&automation(namespace, name, spec))
+    }
+
+    /// All Events of a namespace, as text.
+    fn events(&self, namespace: &str) -> String {
+        json!(
+            self.api
+                .list(&format!("/api/v1/namespaces/{namespace}/events"))
+        )
+        .to_string()
     }
 
     fn has(&self, namespace: &str, name: &str) -> bool {

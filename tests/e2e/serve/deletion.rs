@@ -1,0 +1,74 @@
+//! Deleting an Automation uninstalls what it installed, and nothing else.
+
+use super::*;
+
+/// Installs the release `app`, with the ConfigMap `mine`, from the command line.
+fn install_by_hand(stage: &Stage, namespace: &str) {
+    let host = stage.publisher.env("KUBECONFIG", &stage.plane.kubeconfig);
+    let calls = script(&host, json!([apply("mine")]), true);
+    let plugin = format!("oci://{}:task --plain-http", stage.repository);
+    host.run(&format!(
+        "run {plugin} --trust --name app -n {namespace} -f {calls}"
+    ))
+    .ok();
+}
+
+fn delete(stage: &Stage, automation: &Value) {
+    stage.api.delete(&path_of(automation));
+    eventually("it is gone", || {
+        stage.api.get(&path_of(automation)).is_null()
+    });
+}
+
+#[test]
+fn suspended_automation_leaves_a_release_of_its_name() {
+    let stage = served("suspended");
+    install_by_hand(&stage, "suspended");
+    let spec = json!({"deletionPolicy": "Delete", "suspend": true});
+    let automation = stage.submit("suspended", "app", json!([]), spec);
+    reaches(&stage.api, &automation, "Suspended");
+    delete(&stage, &automation);
+    assert!(stage.has("suspended", "mine"));
+    assert!(stage.events("suspended").contains("did not install it"));
+}
+
+#[test]
+fn automation_that_only_failed_leaves_a_release_of_its_name() {
+    let stage = served("failed");
+    install_by_hand(&stage, "failed");
+    let calls = json!([apply("mine"), ["panic", "as told"]]);
+    let automation = stage.submit("failed", "app", calls, json!({"deletionPolicy": "Delete"}));
+    reaches(&stage.api, &automation, "Failed");
+    delete(&stage, &automation);
+    assert!(stage.has("failed", "mine"));
+}
+
+#[test]
+fn release_that_a_user_has_run_since_stays() {
+    let stage = served("since");
+    let spec = json!({"deletionPolicy": "Delete"});
+    let automation = stage.submit("since", "app", json!([apply("mine")]), spec);
+    reaches(&stage.api, &automation, "Succeeded");
+    install_by_hand(&stage, "since");
+    delete(&stage, &automation);
+    assert!(stage.has("since", "mine"));
+}
+
+#[test]
+fn half_finished_first_install_is_uninstalled() {
+    let stage = served("half");
+    let calls = json!([apply("first"), await_go()]);
+    let automation = stage.submit("half", "app", calls, json!({"deletionPolicy": "Delete"}));
+    stage.is_waiting(&automation);
+    delete(&stage, &automation);
+    assert!(!stage.has("half", "first"));
+}
+
+#[test]
+fn automation_whose_spec_was_never_valid_can_be_deleted() {
+    let stage = served("invalid");
+    let spec = json!({"deletionPolicy": "Delete", "interval": "often"});
+    let automation = stage.submit("invalid", "app", json!([]), spec);
+    reaches(&stage.api, &automation, "Invalid");
+    delete(&stage, &automation);
+}

@@ -119,7 +119,11 @@ pub(super) mod tests {
     use super::*;
 
     pub fn policy(generation: i64, more: Value) -> Result<TenantPolicy> {
-        let mut spec = json!({"namespaceSelector": {}, "sources": ["oci://r/*"], "serviceAccountNames": ["a"]});
+        let mut spec = json!({
+            "namespaceSelector": {},
+            "sources": ["oci://r/*"],
+            "serviceAccountNames": ["a"],
+        });
         json_patch::merge(&mut spec, &more);
         TenantPolicy::parse(
             &json!({"metadata": {"uid": "u", "generation": generation}, "spec": spec}),

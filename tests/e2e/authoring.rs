@@ -96,8 +96,14 @@ fn rust_works_from_new_to_run_and_so_does_the_code_in_the_docs() {
 
 /// Stands in for the Deployment controller.
 fn roll_out(bench: &Bench, name: &str) {
-    let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
-        "conditions": [{"type": "Available", "status": "True"}]});
+    let status = json!({
+        "observedGeneration": 1,
+        "replicas": 1,
+        "updatedReplicas": 1,
+        "readyReplicas": 1,
+        "availableReplicas": 1,
+        "conditions": [{"type": "Available", "status": "True"}],
+    });
     bench.api.patch(
         &format!(
             "/apis/apps/v1/namespaces/{}/deployments/{name}/status",
@@ -162,14 +168,28 @@ fn javascript_works_from_new_to_run_and_as_a_controller() {
 
 #[test]
 fn the_installer_example_waits_for_its_workload_and_its_slow_webhook() {
-    let (bench, calls) = (bench(), AtomicU32::new(0));
+    let bench = bench();
+    let calls = AtomicU32::new(0);
     let (_server, client_config) = testbed::proxy::webhook(move |_| {
         (calls.fetch_add(1, Ordering::Relaxed) >= 3).then(String::new)
     });
-    let pod = json!({"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "a", "image": "registry.example/a"}]}});
+    let pod = json!({
+        "metadata": {"labels": {"app": "a"}},
+        "spec": {"containers": [{"name": "a", "image": "registry.example/a"}]},
+    });
     let manifests = [
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "operator"}, "spec": {"selector": {"matchLabels": {"app": "a"}}, "template": pod}}),
-        json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "operator"}, "rules": []}),
+        json!({
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"name": "operator"},
+            "spec": {"selector": {"matchLabels": {"app": "a"}}, "template": pod},
+        }),
+        json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "Role",
+            "metadata": {"name": "operator"},
+            "rules": [],
+        }),
         register_webhook(&bench, &client_config, "gizmos"),
         crds::define("example.dev/v1", "Gizmo", "Namespaced", json!({})),
     ];
@@ -184,7 +204,8 @@ fn the_installer_example_waits_for_its_workload_and_its_slow_webhook() {
         .write("gizmo.yaml", "---\n".repeat(2000) + gizmo);
     let plugin = test_guest("manifest_installer");
     let mut running = bench.start(&format!(
-        "run {plugin} --trust -v -n {} --set-file manifests=operator.yaml --set-file resources=gizmo.yaml",
+        "run {plugin} --trust -v -n {} \
+         --set-file manifests=operator.yaml --set-file resources=gizmo.yaml",
         bench.ns
     ));
     running.until_it_says("waiting for Deployment");
@@ -248,7 +269,11 @@ fn javascript_function_that_is_exported_again_counts_for_the_world() {
 #[test]
 fn a_program_embeds_the_host() {
     let bench = bench();
-    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "embedded", "namespace": bench.ns}});
+    let object = json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": "embedded", "namespace": bench.ns},
+    });
     bench.files.write(
         "policy.yaml",
         bench.run("inspect probe.wasm -o policy").ok().stdout,

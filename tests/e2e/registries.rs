@@ -163,7 +163,12 @@ fn oversized_manifest_is_refused() {
 fn signature_is_found_behind_other_and_dangling_referrers_on_a_later_page() {
     let setup = Setup::new();
     let signature = setup.sign();
-    let entry = |number: u32, kind: &str| json!({"digest": format!("sha256:{number:064}"), "artifactType": kind});
+    let entry = |number: u32, kind: &str| {
+        json!({
+            "digest": format!("sha256:{number:064}"),
+            "artifactType": kind,
+        })
+    };
     let mut others: Vec<Value> = (0..60).map(|number| entry(number, "text/spdx")).collect();
     others.push(entry(60, BUNDLE_TYPE));
     let front = setup.front(move |request| match request.target.as_str() {

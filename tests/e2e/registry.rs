@@ -46,13 +46,11 @@ fn what_is_pushed_can_be_pulled_run_and_used_offline_but_never_when_damaged() {
         .as_str()
         .unwrap()[7..]
         .to_owned();
-    let (blob, pull) = (
-        format!(
-            "store/docker/registry/v2/blobs/sha256/{}/{hex}/data",
-            &hex[..2]
-        ),
-        format!("pull oci://{repository}:1 --plain-http --out got.wasm"),
+    let blob = format!(
+        "store/docker/registry/v2/blobs/sha256/{}/{hex}/data",
+        &hex[..2]
     );
+    let pull = format!("pull oci://{repository}:1 --plain-http --out got.wasm");
     for damaged in [
         &plugin[..1000],
         &[&plugin[..plugin.len() - 1], b"!"].concat(),
@@ -83,13 +81,17 @@ fn what_is_pushed_can_be_pulled_run_and_used_offline_but_never_when_damaged() {
 fn a_private_registry_takes_its_ca_and_docker_credentials_or_a_helper() {
     let (_daemon, host, repository) = registry(|host| {
         let (certificate, key) = testbed::certificate();
-        let tls = json!({"certificate": host.files.write("ca.pem", certificate), "key": host.files.write("key.pem", key)});
-        json!({"http": {"tls": tls}, "auth": {"htpasswd": {"realm": "test", "path": host.files.write("htpasswd", HTPASSWD)}}})
+        let tls = json!({
+            "certificate": host.files.write("ca.pem", certificate),
+            "key": host.files.write("key.pem", key),
+        });
+        json!({
+            "http": {"tls": tls},
+            "auth": {"htpasswd": {"realm": "test", "path": host.files.write("htpasswd", HTPASSWD)}},
+        })
     });
-    let (server, push) = (
-        repository.split('/').next().unwrap(),
-        format!("push probe.wasm oci://{repository}:1"),
-    );
+    let server = repository.split('/').next().unwrap();
+    let push = format!("push probe.wasm oci://{repository}:1");
     let configure = |config: Value| {
         host.files
             .write("home/.docker/config.json", config.to_string())
@@ -126,23 +128,20 @@ fn only_a_plugin_that_cosign_signed_with_the_key_runs() {
     let sign = |key: &str, pinned: &str| {
         cosign
             .run(&format!(
-                "sign --yes --key {key}.key --use-signing-config=false --tlog-upload=false --allow-http-registry {}",
+                "sign --yes --key {key}.key --use-signing-config=false --tlog-upload=false \
+                 --allow-http-registry {}",
                 &pinned[6..]
             ))
             .ok()
     };
-    ["ours", "theirs"].iter().for_each(|key| {
-        drop(
-            cosign
-                .run(&format!("generate-key-pair --output-key-prefix {key}"))
-                .ok(),
-        )
-    });
+    for key in ["ours", "theirs"] {
+        cosign
+            .run(&format!("generate-key-pair --output-key-prefix {key}"))
+            .ok();
+    }
     let push = format!("push probe.wasm oci://{repository}:1 --plain-http");
-    let (pinned, run) = (
-        host.run(&push).ok().stdout,
-        format!("run oci://{repository}:1 --plain-http"),
-    );
+    let pinned = host.run(&push).ok().stdout;
+    let run = format!("run oci://{repository}:1 --plain-http");
     host.files.write(
         "policy.yaml",
         json!({"formatVersion": 1, "keys": [host.files.read("ours.pub")]}).to_string(),

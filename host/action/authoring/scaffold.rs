@@ -21,7 +21,8 @@ macro_rules! copies {
 }
 
 const COMMON: [Listing; 2] = [
-    copies!("wit/" => "wit/": "kube.wit", "report.wit", "secret.wit", "types.wit", "wait.wit", "worlds.wit"),
+    copies!("wit/" => "wit/":
+        "kube.wit", "report.wit", "secret.wit", "types.wit", "wait.wit", "worlds.wit"),
     &[
         ("README.md", include_str!("templates/README.md")),
         ("tests/greets.yaml", include_str!("templates/greets.yaml")),
@@ -34,9 +35,9 @@ const COMMON: [Listing; 2] = [
 
 const RUST: [Listing; 2] = [
     copies!("guests/sdk/rust/" => "sdk/src/":
-        "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "input.rs", "kube.rs", "lib.rs",
-        "manifest.rs", "object.rs", "olm/group.rs", "olm/mod.rs", "olm/progress.rs", "plugin.rs", "report.rs",
-        "secret.rs", "wait.rs"),
+        "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "input.rs",
+        "kube.rs", "lib.rs", "manifest.rs", "object.rs", "olm/group.rs", "olm/mod.rs",
+        "olm/progress.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
     &[
         ("src/lib.rs", include_str!("templates/rust/lib.rs")),
         ("Cargo.toml", include_str!("templates/rust/plugin.toml")),
@@ -52,8 +53,9 @@ const MANIFEST: (&str, &str) = ("plugin.yaml", include_str!("templates/plugin.ya
 
 const PYTHON: [Listing; 2] = [
     copies!("guests/sdk/python/" => "":
-        "kubehost/__init__.py", "kubehost/_edge.py", "kubehost/_exports.py", "kubehost/context.py", "kubehost/kube.py",
-        "kubehost/report.py", "kubehost/secret.py", "kubehost/wait.py", "mypy.ini", "requirements.txt", "ruff.toml"),
+        "kubehost/__init__.py", "kubehost/_edge.py", "kubehost/_exports.py",
+        "kubehost/context.py", "kubehost/kube.py", "kubehost/report.py", "kubehost/secret.py",
+        "kubehost/wait.py", "mypy.ini", "requirements.txt", "ruff.toml"),
     &[
         ("app.py", include_str!("templates/python/app.py")),
         MANIFEST,
@@ -62,8 +64,8 @@ const PYTHON: [Listing; 2] = [
 
 const JS: [Listing; 2] = [
     copies!("guests/sdk/js/" => "":
-        "kubehost/contract.d.ts", "exports.js", "kubehost/index.js", "eslint.config.js", "package.json",
-        "tsconfig.json"),
+        "kubehost/contract.d.ts", "exports.js", "kubehost/index.js", "eslint.config.js",
+        "package.json", "tsconfig.json"),
     &[("app.js", include_str!("templates/js/app.js")), MANIFEST],
 ];
 

@@ -136,19 +136,31 @@ proptest! {
     #![proptest_config(crate::seeded())]
 
     #[test]
-    fn random_assignments_are_read_or_refused(text in r"[a-z.\[\]\\0-9é]{0,12}=?[ -~]{0,12}", bytes in mangled("free.a[0].b={c: [1]}")) {
+    fn random_assignments_are_read_or_refused(
+        text in r"[a-z.\[\]\\0-9é]{0,12}=?[ -~]{0,12}",
+        bytes in mangled("free.a[0].b={c: [1]}"),
+    ) {
         prop_assert!(is_usage_error_or_ok(prepare(Input::new().set(text))));
-        prop_assert!(is_usage_error_or_ok(prepare(Input::new().set(String::from_utf8_lossy(&bytes)))));
+        let assignment = String::from_utf8_lossy(&bytes);
+        prop_assert!(is_usage_error_or_ok(prepare(Input::new().set(assignment))));
     }
 
     #[test]
-    fn random_policies_are_read_or_refused(bytes in mangled("formatVersion: 1\nallow: {kube: [{verbs: [get], kind: Pod, names: ['${input.a:-b}-*']}]}\nlimits: {memory: 1Mi}")) {
+    fn random_policies_are_read_or_refused(bytes in mangled(
+        "formatVersion: 1\n\
+         allow: {kube: [{verbs: [get], kind: Pod, names: ['${input.a:-b}-*']}]}\n\
+         limits: {memory: 1Mi}"
+    )) {
         prop_assert!(is_usage_error_or_ok(crate::plugin::permissions::Policy::parse(&bytes)));
     }
 
     #[test]
-    fn random_manifests_are_read_or_refused(bytes in mangled("formatVersion: 1\nname: a\nversion: v\nreleaseName: ${input.a}\ninput: {properties: {a: {items: {}}}}")) {
+    fn random_manifests_are_read_or_refused(bytes in mangled(
+        "formatVersion: 1\nname: a\nversion: v\nreleaseName: ${input.a}\n\
+         input: {properties: {a: {items: {}}}}"
+    )) {
         prop_assert!(is_usage_error_or_ok(crate::plugin::Manifest::parse(&bytes)));
-        prop_assert!(is_usage_error_or_ok(crate::plugin::Plugin::from_bytes([b"\0asm\x0d\0\x01\0", &bytes[..]].concat())));
+        let component = [b"\0asm\x0d\0\x01\0", &bytes[..]].concat();
+        prop_assert!(is_usage_error_or_ok(crate::plugin::Plugin::from_bytes(component)));
     }
 }

@@ -185,7 +185,7 @@ impl Entry {
                 .and_then(|pair| String::from_utf8(pair).ok());
             let Some((user, password)) = pair.as_ref().and_then(|pair| pair.split_once(':')) else {
                 return Err(Error::usage(
-                    "the registry's `auth` in the Docker configuration is not USER:PASSWORD in base64",
+                    "`auth` in the Docker configuration is not USER:PASSWORD in base64",
                 ));
             };
             account.user = user.into();

@@ -5,20 +5,22 @@ use super::*;
 #[test]
 fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
     let stage = fresh();
-    let (api, (mut leader, _)) = (&stage.api, stage.serve(""));
+    let api = &stage.api;
+    let (mut leader, _) = stage.serve("");
     api.apply(&policy("all", json!({})));
     leader.until_it_says("leading");
     let (mut standby, port) = stage.serve("-v");
     standby.until_it_says("waiting for");
-    let create = json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}}]);
-    let (done, task) = (
-        stage.submit("b", "done", json!([create]), json!({})),
-        stage.submit(
-            "a",
-            "task",
-            json!([apply("first"), await_go(), create]),
-            json!({}),
-        ),
+    let create = json!([
+        "kube.create",
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}},
+    ]);
+    let done = stage.submit("b", "done", json!([create]), json!({}));
+    let task = stage.submit(
+        "a",
+        "task",
+        json!([apply("first"), await_go(), create]),
+        json!({}),
     );
     reaches(api, &done, "Succeeded");
     stage.is_waiting(&task);
@@ -57,10 +59,9 @@ fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
         );
         server
     });
-    shards
-        .iter()
-        .zip(["for-x", "for-y"])
-        .for_each(|(server, name)| eventually("its log", || server.stderr().contains(name)));
+    for (server, name) in shards.iter().zip(["for-x", "for-y"]) {
+        eventually("its log", || server.stderr().contains(name));
+    }
     assert!(!shards[0].stderr().contains("for-y") && !shards[1].stderr().contains("for-x"));
 }
 

@@ -5,19 +5,24 @@ use super::*;
 #[test]
 fn a_noisy_tenant_keeps_no_other_from_completing() {
     let stage = fresh();
-    let (api, (server, port)) = (
-        &stage.api,
-        stage.serve("--concurrent-runs 8 --memory-budget 256Mi"),
-    );
+    let api = &stage.api;
+    let (server, port) = stage.serve("--concurrent-runs 8 --memory-budget 256Mi");
     let share = json!({"concurrentRuns": 3, "memory": "64Mi", "requestsPerSecond": 20});
-    api.apply(&policy("all", json!({"share": share, "limits": {"compute": "1h"}, "namespaceSelector": {"matchExpressions": [{"key": "slow", "operator": "DoesNotExist"}]}})));
+    api.apply(&policy("all", json!({
+        "share": share,
+        "limits": {"compute": "1h"},
+        "namespaceSelector": {"matchExpressions": [{"key": "slow", "operator": "DoesNotExist"}]},
+    })));
     api.apply(&policy(
         "hasty",
-        json!({"limits": {"compileTime": "2s"}, "namespaceSelector": {"matchLabels": {"slow": ""}}}),
+        json!({
+            "limits": {"compileTime": "2s"},
+            "namespaceSelector": {"matchLabels": {"slow": ""}},
+        }),
     ));
-    ["c", "d", "e"]
-        .iter()
-        .for_each(|namespace| tenant(api, namespace));
+    for namespace in ["c", "d", "e"] {
+        tenant(api, namespace);
+    }
     api.patch(
         "/api/v1/namespaces/e",
         json!({"metadata": {"labels": {"slow": ""}}}),
@@ -39,13 +44,11 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
         "slow",
         json!({"plugin": stage.publish("slow.wasm", "slow")}),
     ));
-    (0..10).for_each(|index| {
-        drop(stage.submit("a", &format!("spin-{index}"), json!([["spin"]]), json!({})))
-    });
-    let (glutton, crasher) = (
-        stage.submit("c", "eat", json!([["eat-memory"]]), json!({})),
-        stage.submit("c", "crash", json!([["panic", "again"]]), json!({})),
-    );
+    for index in 0..10 {
+        stage.submit("a", &format!("spin-{index}"), json!([["spin"]]), json!({}));
+    }
+    let glutton = stage.submit("c", "eat", json!([["eat-memory"]]), json!({}));
+    let crasher = stage.submit("c", "crash", json!([["panic", "again"]]), json!({}));
     let began = std::time::Instant::now();
     stage.submit(
         "d",
@@ -59,8 +62,8 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
 
     stage.says(&glutton, "LimitReached", "memory share of 64Mi");
     stage.says(&crasher, "Failed", "crashed");
-    (0..5).for_each(|index| {
-        drop(reaches(
+    for index in 0..5 {
+        reaches(
             api,
             &stage.submit(
                 "b",
@@ -69,8 +72,8 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
                 json!({}),
             ),
             "Succeeded",
-        ))
-    });
+        );
+    }
     stage.says(&slow, "LimitReached", "compileTime");
     let flood = || {
         stage
@@ -93,7 +96,8 @@ fn a_noisy_tenant_keeps_no_other_from_completing() {
 #[test]
 fn what_open_watches_hold_counts_against_the_share_and_comes_back() {
     let stage = fresh();
-    let (api, (_server, port)) = (&stage.api, stage.serve(""));
+    let api = &stage.api;
+    let (_server, port) = stage.serve("");
     api.apply(&policy("all", json!({"share": {"memory": "16Mi"}})));
     for index in 0..4 {
         let mut large = config_map(&format!("large-{index}"));
@@ -128,12 +132,22 @@ fn what_open_watches_hold_counts_against_the_share_and_comes_back() {
 #[test]
 fn input_secrets_count_against_the_share() {
     let stage = fresh();
-    let (api, _server) = (&stage.api, stage.serve(""));
+    let api = &stage.api;
+    let _server = stage.serve("");
     api.apply(&policy("all", json!({"share": {"memory": "16Mi"}})));
     let metadata = json!({"name": "large", "namespace": "a"});
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"k": "x".repeat(900_000)}});
+    let secret = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": metadata,
+        "stringData": {"k": "x".repeat(900_000)},
+    });
     api.apply(&secret);
-    let secrets = |count| json!({"secrets": vec![json!({"path": "token", "name": "large", "key": "k"}); count]});
+    let secrets = |count| {
+        json!({
+            "secrets": vec![json!({"path": "token", "name": "large", "key": "k"}); count],
+        })
+    };
     reaches(
         api,
         &stage.submit("a", "modest", json!([]), secrets(1)),
@@ -161,7 +175,9 @@ fn one_namespaces_statuses_neither_flood_the_api_server_nor_hold_up_anothers() {
     });
     let suspended =
         |namespace, name: &str| stage.submit(namespace, name, json!([]), json!({"suspend": true}));
-    (0..30).for_each(|index| drop(suspended("a", &format!("job-{index}"))));
+    for index in 0..30 {
+        suspended("a", &format!("job-{index}"));
+    }
     let _server = stage
         .host
         .env("KUBECONFIG", &proxy.kubeconfig)

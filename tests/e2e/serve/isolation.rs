@@ -5,10 +5,16 @@ use super::*;
 #[test]
 fn a_tenant_learns_nothing_of_another_even_if_manifest_and_policy_allow_all() {
     let stage = fresh();
-    let (api, _server) = (&stage.api, stage.serve(""));
+    let api = &stage.api;
+    let _server = stage.serve("");
     api.apply(&policy("all", json!({})));
     let secret = |namespace, name, data| {
-        api.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}, "data": data}))
+        api.apply(&json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": name, "namespace": namespace},
+            "data": data,
+        }))
     };
     secret("b", "theirs", json!({"key": base64(CANARY)}));
     reaches(
@@ -62,15 +68,22 @@ fn a_tenant_learns_nothing_of_another_even_if_manifest_and_policy_allow_all() {
         "{identities:?}"
     );
 
-    let (_daemon, owner, repository) = registry::registry(
-        |host| json!({"auth": {"htpasswd": {"realm": "test", "path": host.files.write("htpasswd", registry::HTPASSWD)}}}),
-    );
+    let (_daemon, owner, repository) = registry::registry(|host| {
+        json!({
+            "auth": {
+                "htpasswd": {
+                    "realm": "test",
+                    "path": host.files.write("htpasswd", registry::HTPASSWD),
+                },
+            },
+        })
+    });
     let docker =
         json!({"auths": {repository.split('/').next().unwrap(): {"auth": base64("ada:secret")}}})
             .to_string();
-    [&owner, &stage.host]
-        .iter()
-        .for_each(|shell| drop(shell.files.write("home/.docker/config.json", &docker)));
+    for shell in [&owner, &stage.host] {
+        shell.files.write("home/.docker/config.json", &docker);
+    }
     let pinned = owner
         .run(&format!(
             "push probe.wasm oci://{repository}:1 --plain-http"
@@ -108,7 +121,8 @@ fn a_tenant_learns_nothing_of_another_even_if_manifest_and_policy_allow_all() {
 #[test]
 fn policies_decide_and_a_malformed_object_affects_only_itself() {
     let stage = fresh();
-    let (api, _server) = (&stage.api, stage.serve(""));
+    let api = &stage.api;
+    let _server = stage.serve("");
     let first = stage.submit("a", "first", json!([apply("first")]), json!({}));
     stage.says(&first, "Denied", "no AutomationPolicy selects");
     stage.says(
@@ -159,9 +173,12 @@ fn policies_decide_and_a_malformed_object_affects_only_itself() {
             .contains("nested too deeply")
     });
     let metadata = json!({"name": "list", "namespace": "a"});
-    api.apply(
-        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {".dockerconfigjson": "[]"}}),
-    );
+    api.apply(&json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": metadata,
+        "stringData": {".dockerconfigjson": "[]"},
+    }));
     for (name, spec, text) in [
         (
             "pull",

@@ -5,11 +5,13 @@ use super::*;
 #[test]
 fn all_five_plugins_run_as_automations_with_least_rights() {
     let (_stand_ins, plane) = openshift(true);
-    crds::OTHERS
-        .iter()
-        .for_each(|group| crds::install(&plane.api, group));
+    for group in crds::OTHERS.iter() {
+        crds::install(&plane.api, group);
+    }
     let stage = stage(plane);
-    let (api, bench, (server, port)) = (&stage.api, bench_on(&stage.plane), stage.serve(""));
+    let api = &stage.api;
+    let bench = bench_on(&stage.plane);
+    let (server, port) = stage.serve("");
     api.apply(&policy("all", json!({})));
     api.apply(&bench.secret("user-data", CANARY));
     api.apply(&node("n", json!({})));
@@ -20,12 +22,35 @@ fn all_five_plugins_run_as_automations_with_least_rights() {
     let specs = [
         json!({"plugin": "servicemesh", "input": {}, "deletionPolicy": "Delete"}),
         json!({"plugin": "virtualization", "input": {}}),
-        json!({"plugin": "powervs-machines", "input": {"clusterID": "demo", "apply": true, "platform": {"powervs": {}}}}),
-        json!({"plugin": "fulfillment", "input": record, "secrets": [{"path": "spec.user_data", "name": "user-data", "key": "key"}]}),
+        json!({
+            "plugin": "powervs-machines",
+            "input": {"clusterID": "demo", "apply": true, "platform": {"powervs": {}}},
+        }),
+        json!({
+            "plugin": "fulfillment",
+            "input": record,
+            "secrets": [{"path": "spec.user_data", "name": "user-data", "key": "key"}],
+        }),
         json!({"plugin": "hypervisor-sync", "input": {}}),
     ];
-    let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"], "resourceNames": ["user-data"]}]);
-    api.grant(&bench.ns, "least", &[json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "input", "namespace": bench.ns}, "rules": rules})]);
+    let rules = json!([
+        {
+            "apiGroups": [""],
+            "resources": ["secrets"],
+            "verbs": ["get"],
+            "resourceNames": ["user-data"],
+        },
+    ]);
+    api.grant(
+        &bench.ns,
+        "least",
+        &[json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "Role",
+            "metadata": {"name": "input", "namespace": bench.ns},
+            "rules": rules,
+        })],
+    );
     let [mesh, virtualization, powervs, fulfillment, sync] = specs.map(|spec| {
         let name = spec["plugin"].as_str().unwrap();
         bench.least_rights(&format!(
@@ -42,13 +67,13 @@ fn all_five_plugins_run_as_automations_with_least_rights() {
         reaches(api, &virtualization, "Succeeded")["outputs"],
         json!({"hcoReady": "ready"})
     );
-    [
+    for (object, reason) in [
         (&powervs, "Succeeded"),
         (&fulfillment, "Succeeded"),
         (&sync, "Watching"),
-    ]
-    .iter()
-    .for_each(|(object, reason)| drop(reaches(api, object, reason)));
+    ] {
+        reaches(api, object, reason);
+    }
     eventually("a Hypervisor", || {
         api.names("/apis/kvm.cloud.sap/v1/hypervisors") == ["n"]
     });
@@ -64,11 +89,9 @@ fn all_five_plugins_run_as_automations_with_least_rights() {
     };
     kubectl("wait --for=condition=Ready automations --all").ok();
     kubectl("get automations").expect(0, &["PLUGIN", "hypervisor-sync", "Watching"]);
-    let (described, metrics) = (
-        kubectl("describe automations")
-            .expect(0, &["FilesDropped", "done: Install Istio", "sha256:"]),
-        fetch(port, "/metrics"),
-    );
+    let described = kubectl("describe automations")
+        .expect(0, &["FilesDropped", "done: Install Istio", "sha256:"]);
+    let metrics = fetch(port, "/metrics");
     assert_no_canary(&format!("{described:?}{metrics}{}", server.stderr()));
     assert!(
         server
@@ -89,7 +112,7 @@ fn all_five_plugins_run_as_automations_with_least_rights() {
     api.delete(&path_of(&mesh));
     eventually("it is uninstalled", || api.get(&path_of(&mesh)).is_null());
     assert!(
-        api.list("/apis/operators.coreos.com/v1alpha1/namespaces/openshift-operators/clusterserviceversions")
+        api.list("/apis/operators.coreos.com/v1alpha1/clusterserviceversions")
             .is_empty()
     );
     server.signaller(15)();
@@ -100,7 +123,8 @@ fn all_five_plugins_run_as_automations_with_least_rights() {
 fn a_task_runs_on_each_trigger_and_deletion_follows_its_policy() {
     let stage = fresh();
     stage.plane.collect_garbage();
-    let (api, _server) = (&stage.api, stage.serve(""));
+    let api = &stage.api;
+    let _server = stage.serve("");
     api.apply(&policy("all", json!({})));
     stage.is_waiting(&stage.submit(
         "a",
@@ -150,9 +174,9 @@ fn a_task_runs_on_each_trigger_and_deletion_follows_its_policy() {
         "timed out after 1s",
     );
 
-    [&task, &repeating]
-        .iter()
-        .for_each(|object| api.delete(&path_of(object)));
+    for object in [&task, &repeating] {
+        api.delete(&path_of(object));
+    }
     eventually("both are gone", || api.get(&path_of(&task)).is_null());
     assert_eq!(
         ["new", "kubehost.release.task", "repaired"].map(|name| stage.has("a", name)),
@@ -198,7 +222,9 @@ fn a_task_runs_on_each_trigger_and_deletion_follows_its_policy() {
 fn a_mirror_of_a_bundled_plugin_is_uninstalled_under_the_policy_that_let_it_run() {
     let (_stand_ins, plane) = openshift(true);
     let stage = stage(plane);
-    let (api, bench, _server) = (&stage.api, bench_on(&stage.plane), stage.serve(""));
+    let api = &stage.api;
+    let bench = bench_on(&stage.plane);
+    let _server = stage.serve("");
     let mirror = stage.publish(&format!("{ROOT}/guests/servicemesh.wasm"), "mesh");
     api.apply(&policy("all", json!({"sources": ["oci://*"]})));
     bench.least_rights("servicemesh --name mesh");
@@ -231,7 +257,10 @@ fn a_refused_status_is_written_later_and_the_task_is_not_repeated() {
     });
     let host = stage.host.env("KUBECONFIG", &proxy.kubeconfig);
     let server = host.start("serve --plain-http --listen 127.0.0.1:0");
-    let create = json!(["kube.create", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}}]);
+    let create = json!([
+        "kube.create",
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "once-"}},
+    ]);
     reaches(
         &stage.api,
         &stage.submit("a", "once", json!([create]), json!({})),

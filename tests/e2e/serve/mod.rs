@@ -116,7 +116,10 @@ impl Stage {
 
     /// Applies an Automation that runs the probe.
     fn submit(&self, namespace: &str, name: &str, calls: Value, more: Value) -> Value {
-        let mut spec = json!({"plugin": format!("oci://{}:task", self.repository), "input": {"calls": calls, "strict": true}});
+        let mut spec = json!({
+            "plugin": format!("oci://{}:task", self.repository),
+            "input": {"calls": calls, "strict": true},
+        });
         json_patch::merge(&mut spec, &more);
         self.api.apply(&automation(namespace, name, spec))
     }
@@ -173,10 +176,8 @@ fn await_go() -> Value {
 
 fn fetch(port: u16, path: &str) -> String {
     use std::io::{Read, Write};
-    let (mut stream, mut reply) = (
-        std::net::TcpStream::connect(("127.0.0.1", port)).unwrap(),
-        String::new(),
-    );
+    let mut stream = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let mut reply = String::new();
     write!(stream, "GET {path} HTTP/1.1\r\nhost: test\r\n\r\n").unwrap();
     stream.read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 200"), "{reply}");

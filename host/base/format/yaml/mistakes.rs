@@ -15,7 +15,8 @@ pub(super) fn check_for_nul(text: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::usage(format!(
-        "line {} holds a NUL byte, as UTF-16 without a byte-order mark does; save the file as UTF-8",
+        "line {} holds a NUL byte, as UTF-16 without a byte-order mark does; \
+         save the file as UTF-8",
         first_line_with(text, '\0')
     )))
 }

@@ -16,16 +16,18 @@ fn every_way_to_save_a_file_gives_the_same_value() {
             .collect()
     };
     let variants = [
-            format!("\u{feff}{CLEAN}").into_bytes(),
-            utf16("\u{feff}", u16::to_le_bytes),
-            utf16("\u{feff}", u16::to_be_bytes),
-            CLEAN.replace('\n', "\r\n").into(),
-            CLEAN.replace('\n', " # note\n").into(),
-            format!("# head\n---\n{CLEAN}---\n# tail\n\n\n").into(),
-            format!("---\n---\n{CLEAN}...\n").into(),
-            "a: &base {x: 1, s: é}\nb:\n  <<: *base\n".into(),
-            "\u{feff}{\n\t\"a\": {\"x\": 1, \"s\": \"é\"},\r\n\t\"b\": {\"x\": 1, \"s\": \"\\u00e9\"}}\n".into(),
-        ];
+        format!("\u{feff}{CLEAN}").into_bytes(),
+        utf16("\u{feff}", u16::to_le_bytes),
+        utf16("\u{feff}", u16::to_be_bytes),
+        CLEAN.replace('\n', "\r\n").into(),
+        CLEAN.replace('\n', " # note\n").into(),
+        format!("# head\n---\n{CLEAN}---\n# tail\n\n\n").into(),
+        format!("---\n---\n{CLEAN}...\n").into(),
+        "a: &base {x: 1, s: é}\nb:\n  <<: *base\n".into(),
+        "\u{feff}{\n\t\"a\": {\"x\": 1, \"s\": \"é\"},\r\n\
+             \t\"b\": {\"x\": 1, \"s\": \"\\u00e9\"}}\n"
+            .into(),
+    ];
     for variant in variants {
         assert_eq!(
             parse(&variant).unwrap(),

@@ -65,10 +65,11 @@ impl Invoker {
         run: RunState,
         input: &Value,
     ) -> Result<Self> {
+        let is_trusted = plugin.is_bundled() || session.runs_own_code;
         let purpose = match (&session.tenancy, plugin.world()) {
             (Some(tenancy), _) => Purpose::Tenant(&tenancy.share),
-            (None, World::Controller) => Purpose::ManyCalls,
-            (None, World::Task { .. }) => Purpose::FewCalls,
+            (None, World::Task { .. }) if is_trusted => Purpose::Brief,
+            (None, _) => Purpose::Lasting,
         };
         let compiled = session
             .host
@@ -102,6 +103,11 @@ impl Invoker {
             }));
         }
         Ok(self)
+    }
+
+    /// With markers for its secrets.
+    pub fn input(&self) -> &str {
+        &self.input
     }
 
     pub fn gate(&self) -> &PluginGate {

@@ -34,6 +34,8 @@ pub(crate) struct Session {
     pub deadline: Deadline,
     /// How long a killed run keeps others waiting.
     pub lease_duration: Option<Duration>,
+    /// Whether the plugin is the user's own work, as it is in `host test`.
+    pub runs_own_code: bool,
     /// Present in `host serve`.
     pub tenancy: Option<Tenancy>,
 }
@@ -114,6 +116,13 @@ impl Session {
         match &self.guard.policy {
             Some(policy) => chosen.under(policy.limits()),
             None => chosen,
+        }
+    }
+
+    /// Tells of the policy's rules that do not say what they seem to.
+    pub(super) fn warn_of_policy(&self) {
+        for warning in self.guard.policy.iter().flat_map(Policy::warnings) {
+            self.reporter.warn(warning);
         }
     }
 

@@ -9,15 +9,13 @@ use crate::{
     base::{
         error::{Error, Result},
         format::json::Fields,
+        remedy::Remedy,
     },
     gate::{self, HostGate, ReleaseScope},
-    k8s::{
-        Op, Request, Selectors, Target,
-        readiness::{self, Readiness},
-    },
+    k8s::{Op, Request, Selectors, Target, readiness::Readiness},
     plugin::Plugin,
     release::{
-        Bookkeeping, Name, Record, Release, ReleaseOptions,
+        Bookkeeping, Name, Record, Release, ReleaseOptions, Spared,
         record::{self, LastRun},
     },
 };
@@ -156,8 +154,15 @@ pub(crate) async fn status(session: &Session, name: &str) -> Result<Status> {
     let host = gates.host();
     let members = async {
         release.open().await?;
-        let statuses = stream::iter(release.members().await?)
-            .map(|member| member_status(&host, member.target));
+        let members = release.members().await?;
+        for member in members.disowned {
+            session.reporter.warn_with(
+                format!("not listed: {}{}", member.target, Spared::Disowned.why()),
+                Remedy::Adopt,
+            );
+        }
+        let statuses =
+            stream::iter(members.owned).map(|member| member_status(&host, member.target));
         statuses.buffered(CONCURRENCY).try_collect().await
     };
     Ok(Status {
@@ -175,11 +180,15 @@ async fn member_status(host: &HostGate, object: Target) -> Result<MemberStatus> 
         metadata_only: object.is_secret(),
         ..Request::get(object.clone())
     };
-    let (state, message) = match host.find(request).await?.as_ref().map(readiness::of) {
-        Some(Readiness::Ready) => ("ready", String::new()),
-        Some(Readiness::Pending(why)) => ("pending", why),
-        Some(Readiness::Failed(why)) => ("failed", why),
-        None => ("pending", "it has just been deleted".into()),
+    let readiness = match host.find(request).await? {
+        Some(live) => host.readiness(&live).await,
+        None => Readiness::Pending("it has just been deleted".into()),
+    };
+    let (state, message) = match readiness {
+        Readiness::Ready => ("ready", String::new()),
+        Readiness::Idle(why) => ("ready", why),
+        Readiness::Pending(why) => ("pending", why),
+        Readiness::Failed(why) => ("failed", why),
     };
     Ok(MemberStatus {
         object,

@@ -48,6 +48,7 @@ pub(crate) async fn check(case: &Case, host: &Host, plugin: &Plugin) -> Result<(
 async fn play(case: &Case, host: &Host, plugin: &Plugin, tape: Arc<Tape>) -> Result<Returned> {
     let session = Session {
         host: host.clone(),
+        runs_own_code: plugin.pinned_reference().is_none(),
         ..Session::default()
     };
     let manifest = plugin.manifest();

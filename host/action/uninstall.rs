@@ -9,16 +9,20 @@ use crate::{
     base::{
         disk_cache::DiskCache,
         error::{Error, Result},
+        progress::Reporter,
         remedy::Remedy,
+        text::first_few,
     },
-    gate::{self, Gates, ReleaseScope},
+    gate::{self, Backend, Gates, ReleaseScope},
+    k8s::Target,
     plugin::{
         Plugin, World,
         input::{Input, Prepared},
         permissions::template::Scope,
     },
     release::{
-        Bookkeeping, Record, Release, ReleaseClient, ReleaseOptions, Removal, record::Origin,
+        Bookkeeping, Record, Release, ReleaseClient, ReleaseOptions, Removal, RemovalOptions,
+        Spared, record::Origin,
     },
     runtime::{capability::RunState, sandbox::Export},
 };
@@ -27,8 +31,9 @@ use crate::{
 #[derive(Clone, Copy, Default)]
 pub(crate) struct UninstallOptions {
     pub dry_run: bool,
-    pub delete_kept: bool,
-    pub force: bool,
+    pub removal: RemovalOptions,
+    /// Whether someone reads the plan, so that a dry run of the uninstall step is worth its time.
+    pub shows_plan: bool,
 }
 
 /// What an uninstall is about to do.
@@ -36,6 +41,8 @@ pub(crate) struct UninstallPlan<'a> {
     pub removal: &'a Removal,
     /// The plugin whose uninstall step runs first.
     pub step_of: Option<&'a str>,
+    /// What that step would delete besides members, as far as a dry run of it shows.
+    pub deleted_by_step: Vec<Target>,
 }
 
 /// An uninstall that has been set up.
@@ -50,6 +57,19 @@ pub(crate) struct Uninstall<'a> {
 struct Step {
     plugin: Plugin,
     input: Prepared,
+}
+
+impl Step {
+    async fn call(&self, session: &Session, gates: &Gates, release: Arc<Release>) -> Result<()> {
+        let client = ReleaseClient::new(gates, Some(release), DiskCache::none());
+        let state = RunState {
+            secrets: self.input.secrets.clone(),
+            ..RunState::default()
+        };
+        let invoker = Invoker::load(session, &self.plugin, client, state, &self.input.full).await?;
+        invoker.call(Export::Uninstall).await?;
+        Ok(())
+    }
 }
 
 /// `None` if it was too large to be recorded.
@@ -70,6 +90,7 @@ impl<'a> Uninstall<'a> {
         let mut step = None;
         if let Some(plugin) =
             plugin.filter(|plugin| plugin.world() == World::Task { uninstalls: true })
+            && !options.removal.keep_objects
         {
             let given = recorded_input(found.record.as_ref());
             match given.and_then(|given| {
@@ -98,7 +119,8 @@ impl<'a> Uninstall<'a> {
         F: Future<Output = Result<()>>,
     {
         let session = self.session;
-        let gates = self.open_gates().await?;
+        session.warn_of_policy();
+        let gates = self.open_gates(session, gate::live(session.connection.endpoint().await))?;
         let bookkeeping = if self.options.dry_run {
             Bookkeeping::Read
         } else {
@@ -115,25 +137,33 @@ impl<'a> Uninstall<'a> {
             }
             let removal = self.plan(&release).await?;
             refuse_shared(&removal)?;
+            removal.check_collateral(self.options.removal)?;
             let step_of = self.step.as_ref().map(|step| step.plugin.name());
+            let mut deleted_by_step = self.preview_step().await?;
+            deleted_by_step.retain(|target| {
+                !removal
+                    .delete
+                    .iter()
+                    .any(|member| member.target.identity() == target.identity())
+            });
             confirm(UninstallPlan {
                 removal: &removal,
                 step_of,
+                deleted_by_step,
             })
             .await?;
             if self.options.dry_run {
                 return Ok(());
             }
-            self.remove(&gates, &release).await
+            self.remove(&gates, &release, removal).await
         };
         let result = session.guarded(&release, work).await;
         result.map_err(|error| session.reporter.clean_error(after_writes(error, &gates)))
     }
 
     /// The step is held to what it asks for, and to what the release was granted when it last ran.
-    async fn open_gates(&self) -> Result<Gates> {
-        let Self { session, found, .. } = self;
-        let backend = gate::live(session.connection.endpoint().await);
+    fn open_gates(&self, session: &Session, backend: Arc<dyn Backend>) -> Result<Gates> {
+        let found = &self.found;
         let Some(record) = &found.record else {
             return session.open_gates(backend, &found.namespace, None);
         };
@@ -190,46 +220,86 @@ impl<'a> Uninstall<'a> {
         Ok(true)
     }
 
+    /// What the uninstall step would delete.
+    async fn preview_step(&self) -> Result<Vec<Target>> {
+        let Some(step) = self.step.as_ref().filter(|_| self.options.shows_plan) else {
+            return Ok(Vec::new());
+        };
+        let quiet = Session {
+            reporter: Reporter::default(),
+            ..self.session.clone()
+        };
+        let gates = self.open_gates(&quiet, gate::dry_run(quiet.connection.endpoint().await))?;
+        let release = Release::new(
+            &gates,
+            ReleaseOptions::new(self.found.name.clone(), Bookkeeping::Read),
+        );
+        if step.call(&quiet, &gates, release.into()).await.is_err() {
+            self.session.reporter.warn("the uninstall step fails in a dry run, so the plan may lack some of what it deletes");
+        }
+        let writes = gates
+            .preview()
+            .into_iter()
+            .flat_map(|preview| preview.writes);
+        Ok(writes
+            .filter(|write| write.before.is_some() && write.after.is_none())
+            .map(|write| write.target)
+            .collect())
+    }
+
     async fn plan(&self, release: &Release) -> Result<Removal> {
         release
-            .plan(
-                release.members().await?,
-                self.options.delete_kept,
-                self.options.force,
-            )
+            .plan(release.members().await?, self.options.removal)
             .await
     }
 
-    async fn remove(&self, gates: &Gates, release: &Arc<Release>) -> Result<()> {
-        if let Some(Step { plugin, input }) = &self.step {
-            let client = ReleaseClient::new(gates, Some(release.clone()), DiskCache::none());
-            let state = RunState {
-                secrets: input.secrets.clone(),
-                ..RunState::default()
-            };
-            let invoker = Invoker::load(self.session, plugin, client, state, &input.full).await?;
-            invoker.call(Export::Uninstall).await?;
+    async fn remove(
+        &self,
+        gates: &Gates,
+        release: &Arc<Release>,
+        mut removal: Removal,
+    ) -> Result<()> {
+        if let Some(step) = &self.step {
+            step.call(self.session, gates, release.clone()).await?;
+            // The step may have added members, or deleted some.
+            removal = self.plan(release).await?;
+            removal.check_collateral(self.options.removal)?;
         }
-        // The step may have added members, or deleted some.
-        release.delete(&self.plan(release).await?.delete).await?;
+        release.remove(&removal).await?;
         release.forget().await?;
-        self.session
-            .reporter
-            .info(format!("uninstalled {}", release.name()));
+        let reporter = &self.session.reporter;
+        let left = removal
+            .spared
+            .iter()
+            .filter(|(_, why)| *why == Spared::Disowned);
+        let left: Vec<_> = left.map(|(member, _)| &member.target).collect();
+        if left.is_empty() {
+            reporter.info(format!("uninstalled {}", release.name()));
+        } else {
+            let text = format!(
+                "removed the release {}, but left what someone else has created or replaced: {}",
+                release.name(),
+                first_few(left, 10)
+            );
+            reporter.warn_with(text, Remedy::Adopt);
+        }
         Ok(())
     }
 }
 
 fn refuse_shared(removal: &Removal) -> Result<()> {
-    if removal.shared.is_empty() {
+    let mut lines = Vec::new();
+    for (member, why) in &removal.spared {
+        if let Spared::AppliedBy(other) = why {
+            lines.push(format!(
+                "the release {other} also applies {}",
+                member.target
+            ));
+        }
+    }
+    if lines.is_empty() {
         return Ok(());
     }
-    let mut error = Error::failed("nothing was deleted, as other releases depend on this one");
-    for (member, other) in &removal.shared {
-        error = error.hint(format!(
-            "the release {other} also applies {}",
-            member.target
-        ));
-    }
-    Err(error.remedy(Remedy::Force))
+    let error = Error::failed("nothing was deleted, as other releases depend on this one");
+    Err(lines.iter().fold(error, Error::hint).remedy(Remedy::Force))
 }

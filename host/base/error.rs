@@ -231,6 +231,8 @@ impl ApiError {
             Some(Remedy::LogIn)
         } else if self.conflicts().next().is_some() {
             Some(Remedy::ForceConflicts)
+        } else if self.details.contains_key("replaceable") {
+            Some(Remedy::Replace)
         } else {
             None
         }
@@ -239,6 +241,11 @@ impl ApiError {
     /// Whether RBAC refused, as opposed to a quota, an admission rule or a terminating namespace.
     pub fn is_rbac(&self) -> bool {
         self.reason == reason::FORBIDDEN && self.details.contains_key("rbac")
+    }
+
+    /// Whether all that is wrong is that a field cannot be changed in place.
+    pub fn is_immutable(&self) -> bool {
+        self.details.contains_key("immutable")
     }
 
     pub fn is_missing_namespace(&self) -> bool {

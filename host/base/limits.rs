@@ -127,6 +127,10 @@ impl Limit {
         &TABLE[self as usize]
     }
 
+    pub fn name(self) -> &'static str {
+        self.row().name
+    }
+
     pub fn names() -> impl Iterator<Item = &'static str> {
         TABLE.iter().map(|row| row.name)
     }

@@ -1,5 +1,6 @@
 //! What every other folder stands on: errors, limits, shares, progress and formats.
 
+pub(crate) mod concurrent;
 pub(crate) mod deadline;
 pub(crate) mod disk_cache;
 pub(crate) mod error;

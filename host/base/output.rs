@@ -98,7 +98,16 @@ fn descend(parent: OwnedFd, name: &str) -> io::Result<OwnedFd> {
 fn replace(folder: &OwnedFd, name: &str, contents: &[u8]) -> io::Result<()> {
     let temporary = format!(".kubehost-{:016x}", rand::random::<u64>());
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    let mut file = File::from(fs::openat(folder, &temporary, flags, Mode::from(0o666))?);
+    // A file that its owner has closed to others stays so, from the first byte on.
+    let old = fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)
+        .ok()
+        .filter(|old| fs::FileType::from_raw_mode(old.st_mode) == fs::FileType::RegularFile);
+    let mode = Mode::from_raw_mode(old.map_or(0o666, |old| old.st_mode & 0o777));
+    let mut file = File::from(fs::openat(folder, &temporary, flags, mode)?);
+    if old.is_some() {
+        // The umask must not narrow it either. Some file systems have no modes to set.
+        let _ = fs::fchmod(&file, mode);
+    }
     let written = file.write_all(contents).and_then(|()| file.sync_data());
     written
         .and_then(|()| Ok(fs::renameat(folder, &temporary, folder, name)?))

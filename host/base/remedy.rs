@@ -37,6 +37,16 @@ pub(crate) enum Remedy {
     DeleteKept,
     /// Delete although others depend on it.
     Force,
+    /// Delete although other people's objects go with it.
+    ForceCollateral,
+    /// Make an existing object a member of the release.
+    Adopt,
+    /// Delete an object and create it anew.
+    Replace,
+    /// Agree to prune most of a release.
+    PruneMost,
+    /// Agree to delete what the plugin was not granted.
+    ConsentToDelete,
 }
 
 /// The wording of the command line. The library shares it, as its methods are named for the flags.
@@ -69,6 +79,13 @@ pub(crate) fn as_flags(remedy: &Remedy) -> Option<String> {
         Remedy::CreateNamespace => "choose another with -n, or pass --create-namespace".into(),
         Remedy::ReuseInput => "--reuse-input keeps it".into(),
         Remedy::DeleteKept => "--delete-kept deletes it".into(),
+        Remedy::ForceCollateral => "to delete all of that too, pass --force".into(),
+        Remedy::Adopt => "a run with --adopt makes it a member".into(),
+        Remedy::Replace => "to delete it and create it anew, run again with --replace".into(),
+        Remedy::PruneMost => "if that is meant, pass --prune-most".into(),
+        Remedy::ConsentToDelete => {
+            "to delete them, run again with --trust or under a --policy that allows it".into()
+        }
         Remedy::Force => "uninstall those first, or pass --force".into(),
     })
 }

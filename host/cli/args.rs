@@ -256,9 +256,24 @@ pub(super) struct RunArgs {
     /// After a success, delete the members that this run did not apply
     #[arg(long)]
     pub prune: bool,
-    /// Let --prune also delete Namespaces, CRDs and PersistentVolumeClaims
+    /// Let --prune also delete Namespaces, CRDs, volumes and their claims
     #[arg(long, requires = "prune")]
     pub delete_kept: bool,
+    /// Let --prune also delete what others depend on, or have taken over
+    #[arg(long, requires = "prune")]
+    pub force: bool,
+    /// Let --prune delete most of the release without asking
+    #[arg(long, requires = "prune")]
+    pub prune_most: bool,
+    /// Make --prune let go of members instead of deleting them
+    #[arg(long, requires = "prune", conflicts_with = "delete_kept")]
+    pub keep_objects: bool,
+    /// Make the existing objects that the run applies members of its release
+    #[arg(long)]
+    pub adopt: bool,
+    /// Delete and create anew a member that cannot be changed in place, unless it holds data
+    #[arg(long)]
+    pub replace: bool,
     /// Take fields from other managers
     #[arg(long)]
     pub force_conflicts: bool,
@@ -294,12 +309,15 @@ pub(super) struct UninstallArgs {
     /// Only show the plan
     #[arg(long)]
     pub dry_run: bool,
-    /// Also delete Namespaces, CRDs and PersistentVolumeClaims
+    /// Also delete Namespaces, CRDs, volumes and their claims
     #[arg(long)]
     pub delete_kept: bool,
-    /// Also delete members that another release applies
+    /// Also delete what others depend on, or have taken over
     #[arg(long)]
     pub force: bool,
+    /// Delete only the release's record, and let go of its members
+    #[arg(long, conflicts_with_all = ["delete_kept", "plugin"])]
+    pub keep_objects: bool,
     #[command(flatten)]
     pub guard: GuardArgs,
     #[command(flatten)]

@@ -81,20 +81,27 @@ fn overview(plugin: &Plugin) -> String {
     } else {
         printable_lines(&describe::text(&manifest.permissions))
     };
-    format!(
-        "{} {}: {}\ndigest: {}{}\nworld:  {}{step}\n\nInputs:\n{}\nPermissions (! marks what can lead to more than it says):\n{permissions}\n",
+    let bundled = if plugin.is_bundled() {
+        " (bundled)"
+    } else {
+        ""
+    };
+    let mut text = format!(
+        "{} {}: {}\n",
         manifest.name,
         manifest.version,
-        printable(&manifest.description),
-        plugin.digest(),
-        if plugin.is_bundled() {
-            " (bundled)"
-        } else {
-            ""
-        },
-        plugin.world().name(),
-        inputs(manifest.schema()),
-    )
+        printable(&manifest.description)
+    );
+    text += &format!("digest: {}{bundled}\n", plugin.digest());
+    text += &format!("world:  {}{step}\n", plugin.world().name());
+    if let Some(namespace) = &manifest.default_namespace {
+        text += &format!("the run's namespace: {namespace}, unless -n gives another\n");
+        if describe::is_system_namespace(namespace) {
+            text += "      ! that is one of the control plane's namespaces\n";
+        }
+    }
+    text += &format!("\nInputs:\n{}\n", inputs(manifest.schema()));
+    text + &format!("Permissions (! marks what can lead to more than it says):\n{permissions}\n")
 }
 
 /// The text of `host run PLUGIN --help`.

@@ -52,7 +52,7 @@ async fn finish(
     context
         .session
         .host
-        .load(&plugin, Purpose::FewCalls, &context.session.limits())
+        .load(&plugin, Purpose::Brief, &context.session.limits())
         .await?;
     output::write_file(out, plugin.bytes())?;
     context.terminal.line(format!(
@@ -149,7 +149,7 @@ pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String
     context
         .session
         .host
-        .load(&plugin, Purpose::FewCalls, &limits)
+        .load(&plugin, Purpose::Brief, &limits)
         .await?;
     let mut failed = 0;
     for file in &files {

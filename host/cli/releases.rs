@@ -17,7 +17,7 @@ use crate::{
         progress::{printable, printable_lines},
     },
     plugin::Plugin,
-    release::record::Origin,
+    release::{RemovalOptions, Spared, record::Origin},
 };
 
 fn summary_table(releases: &[Summary]) -> String {
@@ -103,11 +103,24 @@ fn plan_text(plan: &UninstallPlan<'_>) -> String {
     if let Some(plugin) = plan.step_of {
         lines.push(format!("will run the uninstall step of {plugin}"));
     }
+    for target in &plan.deleted_by_step {
+        lines.push(format!("will delete {target}, in that step"));
+    }
     for member in &plan.removal.delete {
         lines.push(format!("will delete {}", member.target));
     }
-    for member in &plan.removal.kept {
-        lines.push(format!("will keep {}, unless --delete-kept", member.target));
+    lines.extend_from_slice(&plan.removal.collateral);
+    for (member, why) in &plan.removal.spared {
+        let target = &member.target;
+        lines.push(match why {
+            Spared::HoldsData => format!("will keep {target}, unless --delete-kept"),
+            Spared::LetGo => format!("will keep {target}, and let go of it"),
+            Spared::Disowned => format!(
+                "will leave {target}{}; a run with --adopt takes it back",
+                why.why()
+            ),
+            _ => format!("will keep {target}{}", why.why()),
+        });
     }
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
@@ -134,15 +147,19 @@ pub(super) async fn uninstall(mut context: Context, args: UninstallArgs) -> Resu
     let found = status::find(&context.session, &args.release).await?;
     let plugin = match (&args.plugin, &found.record) {
         (Some(name), _) => Some(context.plugin(name, &args.source).await?),
-        (None, Some(record)) if record.plugin.uninstalls => {
+        (None, Some(record)) if record.plugin.uninstalls && !args.keep_objects => {
             recorded_plugin(&context, &record.plugin, &args).await
         }
         _ => None,
     };
     let options = UninstallOptions {
         dry_run: args.dry_run,
-        delete_kept: args.delete_kept,
-        force: args.force,
+        shows_plan: true,
+        removal: RemovalOptions {
+            delete_kept: args.delete_kept,
+            force: args.force,
+            keep_objects: args.keep_objects,
+        },
     };
     context.catch_signals();
     let uninstall = Uninstall::new(&context.session, found, plugin, options);

@@ -96,13 +96,20 @@ impl Context {
         session.lease_duration = args.lease_seconds.map(Duration::from_secs);
         session.guard.policy = args.policy.as_deref().map(Policy::read).transpose()?;
         session.guard.audit_log.clone_from(&args.audit_log);
-        let terminal = self.terminal.clone();
-        if args.trust {
-            session.guard.consent = Consent::Given;
-        } else if Terminal::can_ask() {
-            session.guard.consent = Consent::Ask(Arc::new(move |question| terminal.ask(question)));
-        }
+        self.session.guard.consent = self.consent(args.trust);
         Ok(())
+    }
+
+    /// Consent that a flag has given, or else that a person at the terminal may give.
+    pub fn consent(&self, is_given: bool) -> Consent {
+        let terminal = self.terminal.clone();
+        if is_given {
+            Consent::Given
+        } else if Terminal::can_ask() {
+            Consent::Ask(Arc::new(move |question| terminal.ask(question)))
+        } else {
+            Consent::Withheld
+        }
     }
 
     /// A bare word is a bundled plugin before it is a file, so that a stray file cannot stand in

@@ -17,6 +17,8 @@ use crate::{
         progress::{printable, printable_lines},
         text::count,
     },
+    plugin::permissions::consent::Consent,
+    release::{ApplyOptions, RemovalOptions},
 };
 
 /// Gives the exit code.
@@ -39,7 +41,22 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
         create_namespace: args.create_namespace,
         dry_run: args.dry_run || is_diff,
         prune: args.prune,
-        delete_kept: args.delete_kept,
+        removal: RemovalOptions {
+            delete_kept: args.delete_kept,
+            force: args.force,
+            keep_objects: args.keep_objects,
+        },
+        // A preview only warns.
+        consent_to_prune_most: if args.dry_run || is_diff {
+            Consent::Withheld
+        } else {
+            context.consent(args.prune_most)
+        },
+        apply: ApplyOptions {
+            adopt: args.adopt,
+            replace: args.replace,
+            show_conflicts: is_diff,
+        },
         force_conflicts: args.force_conflicts,
         once: args.once,
         ..RunOptions::default()

@@ -14,7 +14,7 @@ use super::args::Format;
 use crate::base::{
     error::{Error, Result},
     format::{json, units::show_duration, yaml},
-    progress::{Event, printable, printable_lines},
+    progress::{Event, is_hidden, printable, printable_lines},
 };
 
 pub(super) struct Terminal {
@@ -147,19 +147,25 @@ pub(super) fn print(text: &str) -> Result<()> {
 }
 
 pub(super) fn document(value: &impl Serialize, format: Format) -> Result<()> {
-    let text = match format {
-        Format::Json => format!("{:#}\n", json::value_of(value)),
-        Format::Yaml => yaml::write(value),
-    };
-    // JSON escapes the first 32 control characters, but a terminal also obeys the second 32.
-    let escaped = |character: char| {
-        if ('\u{7f}'..='\u{9f}').contains(&character) {
-            format!("\\u{:04x}", character as u32)
-        } else {
-            character.into()
+    let needs_escape = |character: char| character != '\n' && is_hidden(character);
+    if format == Format::Yaml {
+        let text = yaml::write(value);
+        // Only a quoted string can hold an escape. In JSON every string is one, and JSON is YAML
+        // too.
+        if !text.contains(|character| character != '\t' && needs_escape(character)) {
+            return print(&text);
         }
-    };
-    print(&text.chars().map(escaped).collect::<String>())
+    }
+    // JSON escapes only the first 32 control characters by itself.
+    let mut text = String::new();
+    for character in format!("{:#}\n", json::value_of(value)).chars() {
+        if needs_escape(character) {
+            text += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            text.push(character);
+        }
+    }
+    print(&text)
 }
 
 pub(super) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {

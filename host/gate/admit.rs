@@ -115,7 +115,9 @@ impl Pipeline {
         let began = Instant::now();
         let mut attempt = 0;
         loop {
-            let found = self.look_up(target).await?;
+            let found = self
+                .look_up(target, patience.saturating_sub(began.elapsed()))
+                .await?;
             if found.is_some() || patience.is_zero() {
                 return Ok(found);
             }
@@ -139,7 +141,7 @@ impl Pipeline {
     }
 
     /// The lookup is the host's own, whoever needs it.
-    async fn look_up(&self, target: &Target) -> CallResult<Option<Resource>> {
+    async fn look_up(&self, target: &Target, patience: Duration) -> CallResult<Option<Resource>> {
         let backend = self.backend();
         if let Some(resource) = backend.known_resource(target) {
             return Ok(Some(resource));
@@ -148,10 +150,11 @@ impl Pipeline {
         let _turn = catalog.turn(&target.api_version).await;
         if backend.known_resource(target).is_none() {
             self.count_request()?;
-            let request = Request::new(
-                Op::Discover,
-                Target::kind(&target.api_version, &target.kind, None),
-            );
+            let kind = Target::kind(&target.api_version, &target.kind, None);
+            let request = Request {
+                patience,
+                ..Request::new(Op::Discover, kind)
+            };
             if let Some(reply) = optional(self.as_host().dispatch(&request, None).await)? {
                 catalog.learn(&target.api_version, &reply.object);
             }

@@ -37,6 +37,14 @@ impl<'a> Cleared<'a> {
         Self { request, ..self }
     }
 
+    /// The same, for the kind in another of its versions.
+    pub(super) fn with_resource(self, resource: &'a Resource) -> Self {
+        Self {
+            resource: Some(resource),
+            ..self
+        }
+    }
+
     pub fn request(&self) -> &'a Request {
         self.request
     }

@@ -143,6 +143,20 @@ impl<'a> Entered<'a> {
         self.pipeline().send(request).await
     }
 
+    /// Waits for an object that is being deleted to be gone. A preview assumes that it is.
+    pub async fn outlast(self, request: &Request, uid: &str) -> CallResult<()> {
+        let host = self.pipeline().as_host();
+        let goal = Goal::Gone(Some(uid.into()));
+        host.wait(
+            Request::watch(request.target.clone()),
+            &goal,
+            request.patience,
+        )
+        .await?;
+        host.backend().note_gone(&request.target);
+        Ok(())
+    }
+
     /// Audits an apply that is not sent, as it would change nothing.
     pub fn skip_unchanged(self, request: &Request, resource: Option<&Resource>) -> CallResult<()> {
         self.pipeline()

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Fence, Reply, RunContext, WaitOutcome, Watch, pipeline::Pipeline};
 use crate::{
     base::error::{CallResult, Result, optional},
-    k8s::{Op, Request, Resource, Selectors, Target, goal::Goal},
+    k8s::{Op, Request, Resource, Selectors, Target, goal::Goal, readiness::Readiness},
 };
 
 /// Metadata is small, so a page can hold many.
@@ -77,6 +77,11 @@ impl HostGate {
         timeout: Duration,
     ) -> CallResult<WaitOutcome> {
         self.0.wait(Request::watch(target), goal, timeout).await
+    }
+
+    /// An object's readiness, with what it depends on.
+    pub async fn readiness(&self, object: &Value) -> Readiness {
+        self.0.readiness(object).await
     }
 
     /// Whether the user asked for a dry run. It is for the wording of messages alone.

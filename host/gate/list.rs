@@ -4,9 +4,14 @@ use serde_json::Value;
 
 use super::pipeline::Pipeline;
 use crate::{
-    base::{error::CallResult, format::json::Fields},
+    base::{
+        error::{CallResult, Fault},
+        format::json::Fields,
+    },
     k8s::{Op, Request, Target},
 };
+
+const MOST_RESTARTS: usize = 3;
 
 pub(crate) struct Page {
     pub items: Vec<Value>,
@@ -39,9 +44,20 @@ impl Pipeline {
         mut request: Request,
         keep: impl Fn(Value) -> T,
     ) -> CallResult<Vec<T>> {
+        let first_page = request.clone();
         let mut kept = Vec::new();
+        let mut restarts = 0;
         loop {
-            let page = Page::of(self.send(request.clone()).await?.object, &request.target);
+            let page = match self.send(request.clone()).await {
+                // The list took so long that the server has forgotten where it was.
+                Err(Fault::Api(error)) if error.code() == 410 && restarts < MOST_RESTARTS => {
+                    restarts += 1;
+                    kept.clear();
+                    request = first_page.clone();
+                    continue;
+                }
+                reply => Page::of(reply?.object, &request.target),
+            };
             kept.extend(page.items.into_iter().map(&keep));
             match &mut request.op {
                 Op::List { from, .. } if page.next.is_some() => *from = page.next,

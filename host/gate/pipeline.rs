@@ -1,6 +1,9 @@
 //! What every request goes through, whoever sends it. No module outside the gate can name it.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 
@@ -13,12 +16,46 @@ use super::{
 };
 use crate::{
     base::{
-        error::{CallResult, Result, optional, reason},
+        error::{ApiError, CallResult, Fault, Result, optional, reason},
         format::json::Fields,
         limits::Limit,
     },
     k8s::{Op, PART_OF, Request, Resource, Target},
 };
+
+/// How long discovery may go on showing a kind that has been withdrawn.
+const DISCOVERY_LAG: Duration = Duration::from_secs(2);
+
+/// For a 404 that names no object, about a kind that is served. It must not pass for absence.
+pub(super) fn stray_not_found(request: &Request) -> ApiError {
+    let message = format!(
+        "cannot {request}: the answer is a 404 that names no object, though the kind is served\n\
+         is a proxy in front of the API server answering for it?"
+    );
+    ApiError::new(reason::UNREACHABLE, message).retryable()
+}
+
+/// Audits a write that is cancelled on its way, by a timeout or a signal. It may land all the same.
+struct InFlight<'a> {
+    pipeline: &'a Pipeline,
+    cleared: Cleared<'a>,
+    began: Instant,
+    has_ended: bool,
+}
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        let request = self.cleared.request();
+        if self.has_ended || !request.op.is_write() {
+            return;
+        }
+        let fault = Fault::from(ApiError::new(reason::OUTCOME_UNKNOWN, ""));
+        // The run is ending for a reason of its own.
+        let _ = self
+            .pipeline
+            .audit(request, Outcome::Failed(&fault), self.began);
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Actor {
@@ -85,14 +122,21 @@ impl Pipeline {
                 object.child("metadata").child("labels")[PART_OF] = id.as_str().into();
             }
             match self.dispatch(&request, resource.as_ref()).await {
-                // The kind was withdrawn after discovery had shown it.
+                // The kind may have been withdrawn after discovery had shown it. If so, the next
+                // attempt finds that out.
                 Err(fault) if fault.is(reason::KIND_NOT_SERVED) && resource.is_some() => {
                     self.backend()
                         .catalog()
                         .await?
                         .forget(&request.target.api_version);
-                    if began.elapsed() >= request.patience {
+                    if attempt > 0
+                        && request.target.subresource.is_some()
+                        && began.elapsed() >= request.patience
+                    {
                         return Err(fault);
+                    }
+                    if attempt > 0 && began.elapsed() >= request.patience.max(DISCOVERY_LAG) {
+                        return Err(stray_not_found(&request).into());
                     }
                     tokio::time::sleep(backoff(attempt)).await;
                     attempt += 1;
@@ -114,12 +158,16 @@ impl Pipeline {
         request: &Request,
         resource: Option<&Resource>,
     ) -> CallResult<Reply> {
-        let began = Instant::now();
-        let result = self
-            .backend()
-            .send(&Cleared::new(self, request, resource))
-            .await;
-        self.audit(request, Outcome::of(&result), began)?;
+        let cleared = Cleared::new(self, request, resource);
+        let mut in_flight = InFlight {
+            pipeline: self,
+            cleared,
+            began: Instant::now(),
+            has_ended: false,
+        };
+        let result = self.backend().send(&cleared).await;
+        in_flight.has_ended = true;
+        self.audit(request, Outcome::of(&result), in_flight.began)?;
         result
     }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Entered, Reply, RunContext, audit::Outcome, authorise, pipeline::Pipeline};
+use super::{Entered, Reply, RunContext, audit::Outcome, authorise, pipeline::Pipeline, validate};
 use crate::{
     base::{
-        error::{CallResult, Result, optional},
+        error::{ApiError, CallResult, Result, optional, reason},
         limits::Limit,
     },
     k8s::{
@@ -77,6 +77,10 @@ impl PluginGate {
             .limits
             .check(Limit::Watches, watches.count())?;
         for request in requests {
+            if let Some(problem) = validate::slip(request) {
+                let message = format!("cannot {} an object: {problem}", request.op.verb());
+                return Err(ApiError::new(reason::INVALID_INPUT, message).into());
+            }
             match self.as_member_deletion(request) {
                 Some(deletion) => pipeline.check(&deletion, None)?,
                 None => pipeline.check(request, None)?,

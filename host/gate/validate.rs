@@ -21,6 +21,30 @@ pub(super) fn holds_bookkeeping(target: &Target) -> bool {
     )
 }
 
+/// What is wrong with the head of an object that is to be written. That is a slip in a file, and no
+/// attempt at something forbidden.
+pub(super) fn slip(request: &Request) -> Option<String> {
+    let (Op::Create { object } | Op::Apply { object, .. }) = &request.op else {
+        return None;
+    };
+    let metadata = &object["metadata"];
+    let fields = [
+        ("apiVersion", &object["apiVersion"]),
+        ("kind", &object["kind"]),
+        ("metadata.name", &metadata["name"]),
+        ("metadata.namespace", &metadata["namespace"]),
+    ];
+    for (field, value) in fields {
+        if value.is_boolean() || value.is_number() {
+            return Some(format!(
+                "its {field} is {value}, which is not text\n\
+                 put it in quotes: YAML reads y, no, on and the like as booleans, and 1e3 as a number"
+            ));
+        }
+    }
+    None
+}
+
 /// Holds for every actor.
 pub(super) fn path(request: &Request) -> Verdict {
     let target = &request.target;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{WatchEvent, pipeline::Pipeline};
@@ -13,11 +14,20 @@ use crate::{
         format::{json::JsonText, units::show_duration},
         progress::Event,
     },
-    k8s::{Request, goal::Goal, readiness::Readiness},
+    k8s::{
+        Request,
+        access::{Action, KubeVerb},
+        goal::Goal,
+        readiness::{self, Readiness},
+    },
 };
 
 /// However short the timeout, the object gets one look, which may take this long.
 const FIRST_LOOK: Duration = Duration::from_secs(5);
+
+/// How often an object that has not changed is judged again. Time passes, and what it depends on is
+/// not watched.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 /// How a wait ended, if it did not fail.
 #[derive(Serialize, Deserialize)]
@@ -42,28 +52,62 @@ impl Pipeline {
         let began = Instant::now();
         let mut deadline = began + timeout.max(FIRST_LOOK);
         let mut last_seen = String::from("no answer from the server yet");
+        let mut sight = Sight::Nothing;
         loop {
-            let Ok(event) = tokio::time::timeout_at(deadline, watch.next()).await else {
-                let message = format!(
-                    "timed out after {} waiting for {awaited}\nlast seen: {last_seen}",
-                    show_duration(timeout)
-                );
-                let error = ApiError::new(reason::TIMEOUT, message).retryable();
-                return Err(error.detail("lastSeen", last_seen).into());
-            };
+            let mut trouble = None;
+            match tokio::time::timeout_at(deadline.min(Instant::now() + LOOK_AGAIN), watch.next())
+                .await
+            {
+                Err(_) if Instant::now() >= deadline => {
+                    let message = format!(
+                        "timed out after {} waiting for {awaited}\nlast seen: {last_seen}",
+                        show_duration(timeout)
+                    );
+                    let error = ApiError::new(reason::TIMEOUT, message).retryable();
+                    return Err(error.detail("lastSeen", last_seen).into());
+                }
+                Err(_) => {}
+                Ok(None) => {
+                    self.backend().note_assumed(awaited);
+                    return Ok(WaitOutcome::Assumed);
+                }
+                Ok(Some(WatchEvent::Failed(fault))) => return Err(fault),
+                Ok(Some(WatchEvent::Trouble(error))) => trouble = Some(error.message),
+                Ok(Some(WatchEvent::Unserved)) => sight = Sight::Unserved,
+                Ok(Some(WatchEvent::Deleted(_))) => sight = Sight::Absent,
+                Ok(Some(WatchEvent::Changed(object))) => sight = Sight::Present(object.json),
+                Ok(Some(WatchEvent::State(mut objects))) => {
+                    sight = objects
+                        .pop()
+                        .map_or(Sight::Absent, |object| Sight::Present(object.json))
+                }
+            }
             deadline = began + timeout;
-            let Some(event) = event else {
-                self.backend().note_assumed(awaited);
-                return Ok(WaitOutcome::Assumed);
+            let readiness = match (trouble, &sight) {
+                (Some(trouble), _) => Readiness::Pending(trouble),
+                (None, Sight::Nothing) => continue,
+                (None, Sight::Unserved) if !goal.is_absence() => {
+                    Readiness::Pending("its kind is not served yet".into())
+                }
+                (None, Sight::Unserved | Sight::Absent) => goal.judge(None),
+                (None, Sight::Present(object)) if matches!(goal, Goal::Ready) => {
+                    self.readiness(&object.parse()).await
+                }
+                (None, Sight::Present(object)) => goal.judge(Some(&object.parse())),
             };
-            match judge(goal, event)? {
-                (Readiness::Ready, _) if goal.is_absence() => return Ok(WaitOutcome::Met(None)),
-                (Readiness::Ready, object) => return Ok(WaitOutcome::Met(object)),
-                (Readiness::Failed(why), _) => {
+            match readiness {
+                Readiness::Ready => break,
+                Readiness::Idle(why) => {
+                    self.context()
+                        .reporter
+                        .warn(format!("not waiting for {awaited}: {why}"));
+                    break;
+                }
+                Readiness::Failed(why) => {
                     let message = format!("gave up waiting for {awaited}: {why}");
                     return Err(ApiError::new(reason::FAILED, message).into());
                 }
-                (Readiness::Pending(seen), _) => {
+                Readiness::Pending(seen) => {
                     // A dry run lists the wait as assumed instead.
                     if seen != last_seen && !self.backend().is_dry_run() {
                         self.context()
@@ -74,26 +118,32 @@ impl Pipeline {
                 }
             }
         }
+        Ok(WaitOutcome::Met(match sight {
+            Sight::Present(object) if !goal.is_absence() => Some(object),
+            _ => None,
+        }))
+    }
+
+    /// An object's readiness, with what it depends on. The host reads that, and does without it if
+    /// it cannot.
+    pub async fn readiness(&self, object: &Value) -> Readiness {
+        if let Some(target) = readiness::dependency(object)
+            && !self
+                .context()
+                .grants
+                .is_denied(&target.access(Action::Kube(KubeVerb::Get)))
+            && let Ok(dependency) = self.as_host().find(Request::get(target.clone())).await
+        {
+            return readiness::with_dependency(object, &target, dependency.as_ref());
+        }
+        readiness::of(object)
     }
 }
 
-/// How near the goal is after an event, and the object that the event showed.
-fn judge(goal: &Goal, event: WatchEvent) -> CallResult<(Readiness, Option<JsonText>)> {
-    let object = match event {
-        WatchEvent::Failed(fault) => return Err(fault),
-        WatchEvent::Trouble(error) => return Ok((Readiness::Pending(error.message), None)),
-        WatchEvent::Unserved if !goal.is_absence() => {
-            return Ok((
-                Readiness::Pending("its kind is not served yet".into()),
-                None,
-            ));
-        }
-        WatchEvent::Unserved | WatchEvent::Deleted(_) => None,
-        WatchEvent::State(mut objects) => objects.pop().map(|object| object.json),
-        WatchEvent::Changed(object) => Some(object.json),
-    };
-    Ok((
-        goal.judge(object.as_ref().map(JsonText::parse).as_ref()),
-        object,
-    ))
+/// What a watch last showed of the object.
+enum Sight {
+    Nothing,
+    Unserved,
+    Absent,
+    Present(JsonText),
 }

@@ -11,8 +11,11 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Cleared, RESERVED_NAMES, WatchEvent, audit::Outcome, backend::backoff, meter::Meter,
-    pipeline::Pipeline,
+    Cleared, RESERVED_NAMES, WatchEvent,
+    audit::Outcome,
+    backend::backoff,
+    meter::Meter,
+    pipeline::{Pipeline, stray_not_found},
 };
 use crate::{
     base::{
@@ -100,20 +103,23 @@ impl Pipeline {
                 self.audit(&request, Outcome::Ok, Instant::now())?;
             }
             let cleared = Cleared::new(self, &request, resource.as_ref());
-            match self.backend().watch(&cleared, out).await {
+            let event = match self.backend().watch(&cleared, out).await {
                 Ok(()) => return Ok(()),
                 Err(fault) if !fault.is(reason::KIND_NOT_SERVED) => {
                     self.audit(&request, Outcome::Failed(&fault), Instant::now())?;
                     return Err(fault);
                 }
-                Err(_) if resource.is_some() => self
-                    .backend()
-                    .catalog()
-                    .await?
-                    .forget(&request.target.api_version),
-                Err(_) => {}
-            }
-            if out.send(WatchEvent::Unserved).await.is_err() {
+                // Only discovery can say that a kind is gone. A 404 may be a proxy's.
+                Err(_) if resource.is_some() => {
+                    self.backend()
+                        .catalog()
+                        .await?
+                        .forget(&request.target.api_version);
+                    WatchEvent::Trouble(stray_not_found(&request))
+                }
+                Err(_) => WatchEvent::Unserved,
+            };
+            if out.send(event).await.is_err() {
                 return Ok(());
             }
             tokio::time::sleep(backoff(attempt)).await;

@@ -1,10 +1,13 @@
 //! What the host knows of Kubernetes, as plain data and pure functions. Nothing here does I/O.
 
 pub(crate) mod access;
+pub(crate) mod field_path;
 pub(crate) mod goal;
+pub(crate) mod kinds;
 pub(crate) mod managed_fields;
 pub(crate) mod names;
 mod object;
+pub(crate) mod ownership;
 pub(crate) mod readiness;
 mod request;
 mod resource;

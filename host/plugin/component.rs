@@ -30,6 +30,8 @@ impl World {
 pub(super) struct Outline<'a> {
     pub world: World,
     pub manifest: Option<&'a [u8]>,
+    /// The component without the custom sections at its end, which change nothing that it does.
+    pub code: &'a [u8],
 }
 
 pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
@@ -43,8 +45,16 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
     let mut manifest = None;
     let mut imports = Vec::new();
     let mut exports = Vec::new();
+    let mut code_end = 0;
     for payload in Parser::new(0).parse_all(bytes) {
-        match payload.map_err(damaged)? {
+        let payload = payload.map_err(damaged)?;
+        if let Some((_, range)) = payload.as_section()
+            && depth == 1
+            && !matches!(payload, Payload::CustomSection(_))
+        {
+            code_end = range.end;
+        }
+        match payload {
             Payload::Version {
                 encoding: Encoding::Module,
                 ..
@@ -84,7 +94,12 @@ pub(super) fn outline(bytes: &[u8]) -> Result<Outline<'_>> {
     for name in imports {
         check_import(name)?;
     }
-    Ok(Outline { world, manifest })
+    let code = bytes.get(..code_end).unwrap_or(bytes);
+    Ok(Outline {
+        world,
+        manifest,
+        code,
+    })
 }
 
 fn check_version(name: &str) -> Result<()> {

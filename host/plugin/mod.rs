@@ -32,6 +32,8 @@ pub struct Plugin {
 struct Contents {
     bytes: Cow<'static, [u8]>,
     digest: String,
+    /// A hash of what is compiled, in hex. A new manifest does not change it.
+    code_hash: String,
     manifest: Manifest,
     world: World,
     bundled: bool,
@@ -114,8 +116,10 @@ impl Plugin {
         let digest = digest::of(&bytes);
         let bundled = bundled::ALL.iter().any(|(_, known)| **known == *bytes)
             || bundled::was_released(&manifest.name, &digest);
+        let code_hash = digest::hex(outline.code);
         let contents = Contents {
             digest,
+            code_hash,
             bytes,
             manifest,
             world,
@@ -144,6 +148,10 @@ impl Plugin {
     /// With each field that does not fit.
     pub fn check_input(&self, input: &input::Input) -> Result<()> {
         input.prepare(self.manifest().schema()).map(drop)
+    }
+
+    pub(crate) fn code_hash(&self) -> &str {
+        &self.contents.code_hash
     }
 
     pub(crate) fn bytes(&self) -> &[u8] {

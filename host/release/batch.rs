@@ -5,7 +5,6 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::{
@@ -15,6 +14,7 @@ use super::{
 };
 use crate::{
     base::{
+        concurrent,
         error::{ApiError, CallResult},
         format::{
             digest,
@@ -22,11 +22,9 @@ use crate::{
         },
     },
     gate::Entered,
-    k8s::{Identity, PART_OF, Request, Resource, Target},
+    k8s::{Identity, PART_OF, Request, Resource, Target, kinds::Stage},
 };
 
-/// The server's CPU is the limit from 8 on; more hides the latency of a distant one.
-const CONCURRENCY: usize = 16;
 /// With fewer objects of a kind, reading each is as cheap as a list.
 const WORTH_A_LIST: usize = 8;
 /// The metadata that the plugin gets back.
@@ -68,6 +66,9 @@ impl ReleaseClient {
                 .collect();
             release.widen(&objects).await?;
             release.survey(&mut items).await?;
+            for item in &items {
+                release.note_autoscaler(item.request.body());
+            }
         }
         let stored = receipts_key
             .as_ref()
@@ -76,22 +77,21 @@ impl ReleaseClient {
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();
 
-        let is_foundation = |item: &Item| {
-            matches!(
-                item.request.target.kind.as_str(),
-                "Namespace" | "CustomResourceDefinition"
-            )
-        };
-        let (first, rest): (Vec<_>, Vec<_>) = items.into_iter().partition(is_foundation);
-        let mut done: Vec<Done> = Vec::new();
-        for stage in [first, rest] {
-            let writes = stream::iter(stage).map(|item| self.apply_item(entered, item, &known));
-            done.extend(
-                writes
-                    .buffer_unordered(CONCURRENCY)
-                    .try_collect::<Vec<_>>()
-                    .await?,
-            );
+        let mut stages = BTreeMap::<Stage, Vec<Item>>::new();
+        for item in items {
+            stages
+                .entry(Stage::of(&item.request.target))
+                .or_default()
+                .push(item);
+        }
+        let mut done = Vec::new();
+        for stage in stages.into_values() {
+            // Boxed on first use, as a batch may have thousands that wait their turn.
+            let known = &known;
+            let writes = stage
+                .into_iter()
+                .map(|item| async move { Box::pin(self.apply_item(entered, item, known)).await });
+            done.extend(concurrent::all(writes.collect()).await?);
         }
 
         done.sort_by_key(|done| done.index);
@@ -135,6 +135,9 @@ impl ReleaseClient {
         let object = match prior {
             PriorState::Present(live) if is_unchanged(&live) => {
                 entered.skip_unchanged(&request, resource.as_ref())?;
+                if let Some(release) = &self.release {
+                    release.note_result(&target, &live);
+                }
                 live
             }
             prior => self.apply_from(entered, request, prior).await?.object,

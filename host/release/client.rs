@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Release;
+use super::{
+    Release,
+    update::{self, Update},
+};
 use crate::{
     base::{
         disk_cache::DiskCache,
-        error::{ApiError, CallResult, reason},
-        format::json::Fields,
+        error::{ApiError, CallResult, Fault, reason},
     },
     gate::{Entered, Gates, PluginGate, ReleaseScope, Reply},
-    k8s::{PART_OF, Request, managed_fields},
+    k8s::{PART_OF, Request},
 };
 
 /// How often an object may appear or vanish under one apply.
@@ -87,6 +89,7 @@ impl ReleaseClient {
             release
                 .widen(&[(&request.target, resource.as_ref())])
                 .await?;
+            release.note_autoscaler(request.body());
             if release.expects(&request.target) {
                 prior = PriorState::Unknown;
             }
@@ -112,11 +115,21 @@ impl ReleaseClient {
                 PriorState::Present(existing) => Some(existing),
             };
             let reply = match existing {
-                Some(existing) => self.update(entered, &request, &existing).await?,
+                Some(existing) => match &self.release {
+                    Some(release) => {
+                        Update::new(release, entered, &request, existing)
+                            .run()
+                            .await?
+                    }
+                    None => update::try_over(entered, request.clone(), &existing).await?,
+                },
                 None if request.has_precondition() => break,
                 None => self.create(entered, &request).await?,
             };
             if let Some(reply) = reply {
+                if let Some(release) = &self.release {
+                    release.note_result(&request.target, &reply.object);
+                }
                 return Ok(reply);
             }
         }
@@ -126,85 +139,22 @@ impl ReleaseClient {
 
     /// Gives `None` if the object turns out to exist.
     async fn create(&self, entered: Entered<'_>, request: &Request) -> CallResult<Option<Reply>> {
-        let part_of = self.release.as_ref().map(|release| release.id.clone());
-        match entered
-            .apply_over(
-                Request {
-                    part_of,
-                    ..request.clone()
-                },
-                None,
-            )
-            .await
-        {
-            Err(fault) if fault.is_clash() => Ok(None),
-            created => created.map(Some),
-        }
-    }
-
-    /// Gives `None` if the object turns out to have been deleted or replaced.
-    async fn update(
-        &self,
-        entered: Entered<'_>,
-        request: &Request,
-        existing: &Value,
-    ) -> CallResult<Option<Reply>> {
-        let part_of = self.label_for(existing);
-        let manager = &entered.context().field_manager;
-        let has_our_fields =
-            managed_fields::entries(existing).any(|entry| entry.manager() == manager);
-        if part_of.is_none() && !has_our_fields && is_bare(request.body()) {
-            // Such an apply changes nothing but the resourceVersion.
-            let Some(object) = entered.find(request.read()).await? else {
-                return Ok(None);
+        let release = self.release.as_deref();
+        let part_of = release.map(|release| release.id.clone());
+        loop {
+            let labelled = Request {
+                part_of: part_of.clone(),
+                ..request.clone()
             };
-            entered.note_unchanged(&request.target, &object);
-            return Ok(Some(Reply {
-                created: false,
-                object,
-            }));
-        }
-        let fault = match entered
-            .apply_over(
-                Request {
-                    part_of,
-                    ..request.clone()
-                },
-                Some(existing),
-            )
-            .await
-        {
-            Ok(reply) => return Ok(Some(reply)),
-            Err(fault) => fault,
-        };
-        // A UID that no longer matches gives one of these two.
-        if !request.has_precondition() && (fault.is(reason::CONFLICT) || fault.is(reason::INVALID))
-        {
-            let now = entered.prior(request).await?;
-            if now.is_none_or(|now| now.meta("uid") != existing.meta("uid")) {
-                return Ok(None);
+            match (entered.apply_over(labelled, None).await, release) {
+                (Err(fault), _) if fault.is_clash() => return Ok(None),
+                (Err(Fault::Api(error)), Some(release)) => {
+                    if !release.await_new_schema(&request.target, &error).await {
+                        return Err(release.with_holder(request, error).await.into());
+                    }
+                }
+                (created, _) => return created.map(Some),
             }
         }
-        Err(fault)
     }
-
-    /// The label to send with an update. Another release's changes nothing, but makes the server
-    /// note that we apply the object too.
-    fn label_for(&self, existing: &Value) -> Option<String> {
-        let release = self.release.as_ref()?;
-        let label = existing["metadata"]["labels"][PART_OF].as_str()?;
-        let is_copy = label == release.id && !release.owns(existing);
-        (!is_copy).then(|| label.into())
-    }
-}
-
-/// Whether an object says nothing but what it is called.
-fn is_bare(object: &Value) -> bool {
-    let has_only = |value: &Value, keys: &[&str]| {
-        value
-            .as_object()
-            .is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
-    };
-    has_only(object, &["apiVersion", "kind", "metadata"])
-        && has_only(&object["metadata"], &["name", "namespace"])
 }

@@ -1,15 +1,22 @@
 //! A release: what one task brought into being, the record that finds it again, and the Lease that
 //! guards both.
 
+mod adoption;
+mod autoscaler;
 mod batch;
 mod client;
+mod collateral;
 pub(crate) mod lease;
 mod members;
 mod name;
 mod namespace;
+mod prune;
 mod receipts;
 pub(crate) mod record;
+mod removal;
+mod repair;
 mod tracking;
+mod update;
 
 use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
 
@@ -19,14 +26,16 @@ use serde_json::Value;
 use tokio::sync::{OnceCell, watch};
 
 pub(crate) use client::ReleaseClient;
-pub(crate) use members::Removal;
 pub(crate) use name::Name;
 pub(crate) use namespace::ensure_namespace;
+pub(crate) use prune::PruneOptions;
 pub(crate) use record::Record;
+pub(crate) use removal::{Removal, RemovalOptions, Spared};
 
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
+        progress::Reporter,
         remedy::Remedy,
     },
     gate::{Gates, HostGate, ReleaseScope},
@@ -50,6 +59,17 @@ pub(crate) enum Bookkeeping {
     None,
 }
 
+/// What an apply may do to an object that stands in its way.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct ApplyOptions {
+    /// Make an object that someone else created a member.
+    pub adopt: bool,
+    /// Delete a member that cannot be changed in place, and create it anew.
+    pub replace: bool,
+    /// Warn of a conflict and take the fields, so that a diff can show them.
+    pub show_conflicts: bool,
+}
+
 pub(crate) struct ReleaseOptions {
     pub name: Name,
     /// The plugin that runs. `None` when a release is only looked at or removed.
@@ -58,6 +78,7 @@ pub(crate) struct ReleaseOptions {
     pub input: Value,
     pub bookkeeping: Bookkeeping,
     pub create_namespace: bool,
+    pub apply: ApplyOptions,
     /// For taking the release over from another plugin.
     pub consent: Consent,
     pub installer: Installer,
@@ -71,6 +92,7 @@ impl ReleaseOptions {
             origin: None,
             input: Value::Null,
             create_namespace: false,
+            apply: ApplyOptions::default(),
             consent: Consent::Withheld,
             installer: Installer::User,
         }
@@ -132,6 +154,10 @@ impl Release {
 
     fn namespace(&self) -> &str {
         &self.host.context().namespace
+    }
+
+    fn reporter(&self) -> &Reporter {
+        &self.host.context().reporter
     }
 
     /// The record as the run found it.
@@ -199,10 +225,7 @@ impl Release {
         };
         for path in input::dropped_paths(earlier, &self.options.input) {
             let text = format!("input {path} was set last time and is not now");
-            self.host
-                .context()
-                .reporter
-                .warn_with(text, Remedy::ReuseInput);
+            self.reporter().warn_with(text, Remedy::ReuseInput);
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{
         format::{digest, json::Fields, yaml},
     },
     gate::{HostGate, RESERVED_NAMES},
-    k8s::{Request, Target, names},
+    k8s::{Identity, Request, Target, names},
     plugin::{Plugin, permissions::Rules},
 };
 
@@ -22,6 +22,7 @@ const KEY: &str = "release.json";
 pub(crate) const NAME_LABEL: &str = "release.kubehost.dev/record";
 /// A ConfigMap holds 1 MiB.
 const MOST_INLINE_BYTES: usize = 512 << 10;
+const MOST_INVENTORY_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,6 +41,9 @@ pub(crate) struct Record {
     /// Who had the last success or, before any, who began the record. Release 1.0.0 wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installer: Option<Installer>,
+    /// Absent where it would be too large.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inventory: Option<Inventory>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +54,44 @@ pub(crate) enum Installer {
     User,
     /// The Automation with this UID.
     Automation(String),
+}
+
+/// What the last success applied, each as `KIND.GROUP/NAMESPACE/NAME`.
+///
+/// It only adds to what the objects themselves say: the label decides what is a member.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Inventory {
+    /// What the release had made.
+    pub members: BTreeSet<String>,
+    /// What it applied, but had not made.
+    pub shared: BTreeSet<String>,
+}
+
+impl Inventory {
+    pub fn key(identity: &Identity) -> String {
+        let namespace = identity.namespace.as_deref().unwrap_or_default();
+        format!(
+            "{}.{}/{namespace}/{}",
+            identity.kind, identity.group, identity.name
+        )
+    }
+
+    /// The names of the members in one collection.
+    pub fn names_in(&self, collection: &Target) -> impl Iterator<Item = &str> {
+        let prefix = Self::key(&collection.identity());
+        self.members
+            .range(prefix.clone()..)
+            .map_while(move |key| key.strip_prefix(&prefix))
+    }
+
+    pub fn fits_in_a_record(&self) -> bool {
+        self.members
+            .iter()
+            .chain(&self.shared)
+            .map(String::len)
+            .sum::<usize>()
+            <= MOST_INVENTORY_BYTES
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -219,6 +261,7 @@ impl Record {
             last_run: LastRun::now(RunResult::Running, None),
             last_success: None,
             installer: Some(installer),
+            inventory: None,
         }
     }
 

@@ -1,20 +1,25 @@
 //! Keeps the record ahead of a run's writes, and notes in it how the run ended.
 
-use std::collections::HashSet;
+use std::{
+    collections::{HashMap, HashSet},
+    time::Instant,
+};
 
 use serde_json::Value;
 
 use super::{
     Record, Release,
-    record::{self, Kind, LastRun, RunResult, Success},
+    record::{self, Inventory, Kind, LastRun, RunResult, Success},
 };
 use crate::{
     base::{
         error::{CallResult, Error, ErrorKind, Result, optional},
+        format::json::Fields,
         text::clip,
     },
+    gate::ReleaseScope,
     k8s::{
-        Identity, Op, Request, Resource, Target,
+        Identity, Op, PART_OF, Request, Resource, Target,
         access::{Action, KubeVerb, SecretVerb, without_patterns},
     },
 };
@@ -24,10 +29,19 @@ use crate::{
 pub(super) struct Applied {
     pub objects: HashSet<Identity>,
     pub kinds: Vec<Kind>,
+    /// Some objects are served under two kinds, so only these tell for sure what was applied.
+    pub uids: HashSet<String>,
+    pub inventory: Inventory,
+    /// When the run changed the CRD of each group and kind.
+    pub redefined: HashMap<(String, String), Instant>,
+    /// The workloads that the autoscalers of the run are for.
+    pub autoscaled: HashSet<Identity>,
+    /// How many objects of others the user has been told of.
+    pub foreign: usize,
 }
 
 /// The grant that applying this object goes under.
-pub(super) fn apply_action(target: &Target) -> Action {
+fn apply_action(target: &Target) -> Action {
     if target.is_secret() {
         Action::Secret(SecretVerb::Apply)
     } else {
@@ -82,6 +96,31 @@ impl Release {
         self.store(&record).await?;
         *stored = Some(record);
         Ok(())
+    }
+
+    /// Whether the last success had this object as a member.
+    pub(super) fn had_member(&self, target: &Target) -> bool {
+        let inventory = self.before().and_then(|record| record.inventory.as_ref());
+        inventory.is_some_and(|inventory| {
+            inventory
+                .members
+                .contains(&Inventory::key(&target.identity()))
+        })
+    }
+
+    /// Takes note of what an apply gave.
+    pub(super) fn note_result(&self, target: &Target, object: &Value) {
+        // One that someone has put back stays listed, so that an uninstall can tell of it.
+        let is_member = self.owns(object)
+            || (self.had_member(target) && object["metadata"]["labels"].get(PART_OF).is_none());
+        let mut applied = self.applied.lock();
+        applied.uids.insert(object.meta("uid").into());
+        let list = if is_member {
+            &mut applied.inventory.members
+        } else {
+            &mut applied.inventory.shared
+        };
+        list.insert(Inventory::key(&target.identity()));
     }
 
     /// Gives the kinds of all that this run has applied.
@@ -143,6 +182,8 @@ impl Release {
                 record.grants = self.host.context().grants.asked.clone();
                 record.installer = Some(self.options.installer.clone());
                 record.last_run = LastRun::now(RunResult::Succeeded, None);
+                record.inventory =
+                    Some(self.applied.lock().inventory.clone()).filter(Inventory::fits_in_a_record);
                 record.last_success = Some(Success::now(&self.options.input, output));
             }
             Err(error) => {

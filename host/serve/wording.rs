@@ -18,6 +18,7 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         Remedy::Consent { .. } => "an AutomationPolicy must allow this".into(),
         Remedy::TakeOver => "give this Automation another name, or uninstall that release".into(),
         Remedy::Force => "uninstall those first, or set spec.deletionPolicy to Orphan".into(),
+        Remedy::Replace => "delete it, and the next run creates it anew".into(),
         // The server tries again by itself.
         Remedy::RunAgain => return None,
         // These are for the platform team, or have no field.
@@ -25,6 +26,10 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         | Remedy::TrustRegistry
         | Remedy::CreateNamespace
         | Remedy::ReuseInput
-        | Remedy::DeleteKept => return None,
+        | Remedy::DeleteKept
+        | Remedy::ForceCollateral
+        | Remedy::Adopt
+        | Remedy::PruneMost
+        | Remedy::ConsentToDelete => return None,
     })
 }

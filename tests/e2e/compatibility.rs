@@ -104,6 +104,37 @@ fn todays_plugins_need_no_more_than_the_released_roles_and_policies() {
 }
 
 #[test]
+fn a_policy_that_pins_a_released_build_admits_todays_narrowed_to_what_it_allows() {
+    let bench = bench();
+    let record = format!("-f {}", example("inputs/compute-instance.json"));
+    let mut policy = testbed::yaml(&fixture("fulfillment.policy.yaml")).remove(0);
+    let run = |plugin: &str, policy: &Value| {
+        let file = bench.files.write("policy.json", policy.to_string());
+        bench.cmd(&format!("run {plugin} --policy {file}"))
+    };
+    run(&format!("fulfillment {record}"), &policy).ok();
+    run("servicemesh", &policy).expect(3, &["does not list this build"]);
+    policy["allow"] = json!({});
+    run(&format!("fulfillment {record}"), &policy).expect(3, &["the policy does not allow it"]);
+}
+
+#[test]
+fn a_released_build_stays_trusted_and_its_release_passes_to_todays_unasked() {
+    let (_stand_ins, plane) = openshift(true);
+    let host = host_on(&plane);
+    host.run(&format!("run {}", released(&host, "servicemesh")))
+        .ok();
+    host.run("run servicemesh").ok();
+    let digest = host.run("inspect servicemesh -o json").json()["digest"].take();
+    assert_eq!(
+        host.run("status servicemesh -o json").json()["plugin"]["digest"],
+        digest
+    );
+    host.run("uninstall servicemesh --dry-run")
+        .expect(0, &["will delete ClusterServiceVersion"]);
+}
+
+#[test]
 fn a_recording_of_format_1_replays() {
     let host = offline();
     host.files

@@ -18,37 +18,61 @@ fn with_empty_cache() -> Shell {
 }
 
 #[test]
-fn limits_hold_before_and_after_a_busy_task_is_optimised() {
-    for (call, limit) in [
-        ("spin", "compute"),
-        ("spin-on-calls", "compute"),
-        ("recurse", "stack"),
-    ] {
-        let host = with_empty_cache();
-        pack(&host, "probe", "probe.wasm", json!({}));
-        let run = |calls| {
-            host.run(&format!(
-                "run probe.wasm -v --limit compute=2s -f {}",
-                script(&host, calls, true)
-            ))
-        };
-        run(json!([["sleep", 300]])).expect(0, &[FIRST]);
-        for code in [FIRST, OPTIMISED] {
-            run(json!([[call]])).expect(4, &[code, &format!("past the {limit} limit")]);
-        }
+fn only_a_bundled_task_starts_on_the_baseline_compiler() {
+    let host = with_empty_cache();
+    host.run(&format!("{} -v", offline_run()))
+        .expect(0, &[FIRST]);
+    pack_module(
+        &host,
+        "stranger.wasm",
+        "(func $start unreachable) (start $start)",
+    );
+    host.run("run stranger.wasm -v --trust")
+        .expect(1, &[OPTIMISED]);
+}
+
+/// Runs a test case on a task that does this when it starts.
+fn test_own_task(host: &Shell, start: &str) -> Finished {
+    pack_module(
+        host,
+        "plugin.wasm",
+        &format!("(func $start {start}) (start $start)"),
+    );
+    host.files.write(
+        "tests/case.yaml",
+        "{formatVersion: 1, expect: {output: {}}}",
+    );
+    host.run("test -v")
+}
+
+#[test]
+fn a_task_that_overflows_its_stack_on_baseline_code_is_optimised_next_time() {
+    let host = with_empty_cache();
+    for code in [FIRST, OPTIMISED] {
+        test_own_task(&host, "(call $start)").expect(1, &[code, "past the stack limit"]);
     }
 }
 
 #[test]
 fn a_task_that_the_baseline_compiler_refuses_still_runs() {
+    test_own_task(
+        &with_empty_cache(),
+        "(if (i32.const 0) (then (return_call $start))) unreachable",
+    )
+    .expect(1, &[OPTIMISED, "the plugin crashed"]);
+}
+
+#[test]
+fn a_new_manifest_needs_no_new_code() {
     let host = with_empty_cache();
-    pack_module(
-        &host,
-        "tail.wasm",
-        "(func $start (return_call $start)) (start $start)",
+    pack_module(&host, "first.wasm", "");
+    host.files.write(
+        "plugin.yaml",
+        "{formatVersion: 1, name: other, version: '2'}",
     );
-    host.run("run tail.wasm -v --limit compute=200ms")
-        .expect(4, &[OPTIMISED, "compute limit"]);
+    host.run("pack raw.wasm --manifest plugin.yaml --out second.wasm")
+        .ok();
+    only_compiled_file(&host);
 }
 
 fn offline_run() -> String {

@@ -1,5 +1,7 @@
 //! The `host` binary against a real kube-apiserver. One test binary, since linking is slow.
 
+mod adoption;
+mod applying;
 mod authoring;
 mod cases;
 mod cli;
@@ -8,9 +10,11 @@ mod compiling;
 mod connecting;
 mod controllers;
 mod crashes;
+mod deleting;
 mod dry_run;
 mod faults;
 mod fulfillment;
+mod guards;
 mod hypervisor_sync;
 mod installers;
 mod kube_calls;
@@ -20,6 +24,7 @@ mod olm;
 mod permissions;
 mod policies;
 mod powervs;
+mod reading;
 mod recordings;
 mod registries;
 mod registry;

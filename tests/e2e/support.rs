@@ -268,6 +268,37 @@ impl Bench {
         self.object("apps/v1", kind, name, json!({"spec": spec}))
     }
 
+    /// Runs the probe on one batch.
+    pub fn apply_all(&self, objects: &[&Value], flags: &str) -> Finished {
+        self.probe(json!([["kube.apply-all", objects]]), flags)
+    }
+
+    /// The object as it is stored, or null.
+    pub fn live(&self, object: &Value) -> Value {
+        self.api.get(&path_of(object))
+    }
+
+    /// Runs kubectl in the namespace. `object` is at hand as `object.json`.
+    #[track_caller]
+    pub fn kubectl(&self, arguments: &str, object: &Value) {
+        self.files.write("object.json", object.to_string());
+        self.program("kubectl")
+            .run(&format!(
+                "{arguments} -n {} --cache-dir kube-cache",
+                self.ns
+            ))
+            .ok();
+    }
+
+    /// Changes an object, or a part such as `/scale`, as this field manager.
+    #[track_caller]
+    pub fn patch_as(&self, manager: &str, object: &Value, part: &str, patch: Value) {
+        self.api.patch(
+            &format!("{}{part}?fieldManager={manager}", path_of(object)),
+            patch,
+        );
+    }
+
     /// Calls that apply a ConfigMap of each name.
     pub fn applies(&self, names: &[&str]) -> Value {
         names
@@ -295,6 +326,13 @@ impl Bench {
         assert!(!json!(roles).to_string().contains('*'));
         format!("--as {}", self.api.grant(&self.ns, "least", &roles))
     }
+}
+
+/// A copy of an object with a merge patch made to it.
+pub fn with(object: &Value, patch: Value) -> Value {
+    let mut changed = object.clone();
+    json_patch::merge(&mut changed, &patch);
+    changed
 }
 
 /// The probe's way to name an object.

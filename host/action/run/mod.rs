@@ -1,6 +1,7 @@
 //! One run of one plugin, from its input to its result.
 
 mod builder;
+mod result;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -25,10 +26,11 @@ use crate::{
     plugin::{
         Plugin, World,
         input::{Input, Prepared},
-        permissions::{consent::Consent, template::Scope},
+        permissions::{Rules, consent::Consent, describe, template::Scope},
     },
     release::{
-        self, Bookkeeping, Name, Record, Release, ReleaseClient, ReleaseOptions,
+        self, ApplyOptions, Bookkeeping, Name, PruneOptions, Record, Release, ReleaseClient,
+        ReleaseOptions, RemovalOptions,
         record::{Installer, Origin},
     },
     runtime::{
@@ -57,7 +59,10 @@ pub(crate) struct RunOptions {
     pub create_namespace: bool,
     pub dry_run: bool,
     pub prune: bool,
-    pub delete_kept: bool,
+    pub removal: RemovalOptions,
+    /// For pruning most of a release. Where it is withheld, the run only warns.
+    pub consent_to_prune_most: Consent,
+    pub apply: ApplyOptions,
     pub force_conflicts: bool,
     pub once: bool,
     /// It has no flag: `host serve` names the Automation that runs.
@@ -94,7 +99,7 @@ impl Run {
             },
         )?;
         Consent::Withheld
-            .admit(&self.plugin, &grants, namespace)
+            .admit(&self.plugin, &grants, &Rules::default())
             .await
     }
 
@@ -104,6 +109,7 @@ impl Run {
         } = self;
         self.check_options()?;
         session.guard.admit(plugin)?;
+        session.warn_of_policy();
         let endpoint = session.connection.endpoint().await;
         let namespace = session.namespace_for(Some(plugin), &endpoint)?;
         let input = session
@@ -119,19 +125,16 @@ impl Run {
             input: &input.full,
         };
         let name = Name::of_run(plugin, self.options.name.as_deref(), &scope)?;
-        let gates = self.open_gates(endpoint, &name, &scope).await?;
+        let harmless = self.harmless(&endpoint, &namespace);
+        let gates = self.open_gates(endpoint, &name, &scope, &harmless).await?;
         let result = match plugin.world() {
             World::Controller => self.run_controller(&gates, input).await,
-            World::Task { .. } => self.run_task(&gates, name, input).await,
+            World::Task { .. } => self.run_task(&gates, name, input, harmless).await,
         };
         let returned = result.map_err(|error| after_writes(error, &gates))?;
         Ok(Outcome {
-            output: redactor.value(returned.output),
-            files: returned
-                .files
-                .into_iter()
-                .map(|(path, contents)| (path, redactor.bytes(contents)))
-                .collect(),
+            output: returned.output,
+            files: returned.files,
             plan: gates.preview().map(|preview| Plan::of(preview, redactor)),
         })
     }
@@ -142,6 +145,11 @@ impl Run {
             World::Controller if self.options.prune || self.options.reuse_input => {
                 Err(Error::usage(format!(
                     "{name} is a controller, so it has no release for --prune or --reuse-input"
+                )))
+            }
+            World::Controller if self.options.apply.adopt || self.options.apply.replace => {
+                Err(Error::usage(format!(
+                    "{name} is a controller, so it has no release for --adopt or --replace"
                 )))
             }
             World::Task { .. } if self.options.once => Err(Error::usage(format!(
@@ -175,24 +183,33 @@ impl Run {
         self.input.clone().over(earlier).prepare(schema)
     }
 
+    /// What the plugin may do unasked.
+    ///
+    /// That is nothing in a namespace that the plugin chose, or in one from whose ConfigMaps and
+    /// Secrets the control plane takes its settings.
+    fn harmless(&self, endpoint: &Endpoint, namespace: &str) -> Rules {
+        let is_users_choice =
+            self.session.namespace.is_some() || namespace == endpoint.default_namespace();
+        if !is_users_choice || describe::is_system_namespace(namespace) {
+            return Rules::default();
+        }
+        Rules::harmless(namespace)
+    }
+
     /// Gets consent to what the plugin asks for, and opens gates that hold it to that.
     async fn open_gates(
         &self,
         endpoint: Arc<Endpoint>,
         name: &Name,
         scope: &Scope<'_>,
+        harmless: &Rules,
     ) -> Result<Gates> {
         let Self {
             plugin, session, ..
         } = self;
         let mut grants = session.guard.grants(Some(plugin), scope)?;
         session
-            .bounded(
-                session
-                    .guard
-                    .consent
-                    .admit(plugin, &grants, scope.namespace),
-            )
+            .bounded(session.guard.consent.admit(plugin, &grants, harmless))
             .await?;
         if plugin.world() == World::Controller && grants.asked.field_managers.is_empty() {
             grants
@@ -229,7 +246,13 @@ impl Run {
         invoker.recording_to(self.options.record.as_ref(), &input.full)
     }
 
-    async fn run_task(&self, gates: &Gates, name: Name, input: Prepared) -> Result<Returned> {
+    async fn run_task(
+        &self,
+        gates: &Gates,
+        name: Name,
+        input: Prepared,
+        harmless: Rules,
+    ) -> Result<Returned> {
         let Self {
             session, options, ..
         } = self;
@@ -246,6 +269,7 @@ impl Run {
                 origin: Some(Origin::of(&self.plugin)),
                 input: input.given.clone(),
                 create_namespace: options.create_namespace,
+                apply: options.apply,
                 consent: session.guard.consent.clone(),
                 installer: options.installer.clone(),
                 ..ReleaseOptions::new(name, bookkeeping)
@@ -257,18 +281,35 @@ impl Run {
             let returned = invoker.call(Export::Run).await;
             invoker.save_recording()?;
             let returned = returned?;
+            result::check(
+                &returned,
+                &self.plugin,
+                invoker.input(),
+                &session.reporter.redactor,
+            )?;
             if options.prune {
-                release.prune(options.delete_kept).await?;
+                release.prune(&self.prune_options(harmless)).await?;
             }
-            release
-                .conclude(Ok(&session
-                    .reporter
-                    .redactor
-                    .value(returned.output.clone())))
-                .await?;
+            release.conclude(Ok(&returned.output)).await?;
             Ok(returned)
         };
         session.guarded(&release, work).await
+    }
+
+    fn prune_options(&self, harmless: Rules) -> PruneOptions {
+        let guard = &self.session.guard;
+        // A policy is held against each deletion, and a bundled plugin is trusted by its bytes.
+        let is_settled = guard.policy.is_some() || self.plugin.is_bundled();
+        PruneOptions {
+            removal: self.options.removal,
+            also_granted: harmless,
+            consent_beyond_grants: if is_settled {
+                Consent::Given
+            } else {
+                guard.consent.clone()
+            },
+            consent_to_most: self.options.consent_to_prune_most.clone(),
+        }
     }
 
     async fn run_controller(&self, gates: &Gates, input: Prepared) -> Result<Returned> {

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
-pub(crate) use redact::{Redactor, printable, printable_lines};
+pub(crate) use redact::{Redactor, is_hidden, printable, printable_lines};
 
 use crate::base::{
     error::Error,

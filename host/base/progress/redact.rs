@@ -71,11 +71,14 @@ impl Redactor {
         })
     }
 
-    pub fn bytes(&self, bytes: Vec<u8>) -> Vec<u8> {
-        String::from_utf8(bytes).map_or_else(
-            |binary| binary.into_bytes(),
-            |text| self.text(&text).into_bytes(),
-        )
+    /// Whether the text holds a secret, other than one that `is_public` finds elsewhere in plain
+    /// sight.
+    pub fn finds(&self, text: &str, is_public: impl Fn(&str) -> bool) -> bool {
+        self.0
+            .lock()
+            .values
+            .iter()
+            .any(|(_, secret)| text.contains(secret) && !is_public(secret))
     }
 
     pub fn value(&self, value: Value) -> Value {
@@ -91,16 +94,18 @@ impl Redactor {
     }
 }
 
+/// Whether a terminal would obey the character, or let it reorder or break the text.
+pub(crate) fn is_hidden(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// One line, without escapes, control characters or marks that reorder text.
 pub(crate) fn printable(text: &str) -> String {
-    let hidden = |character: &char| {
-        character.is_control()
-            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}')
-    };
     let spaced = console::strip_ansi_codes(text).replace(['\n', '\t'], " ");
     spaced
         .chars()
-        .filter(|character| !hidden(character))
+        .filter(|character| !is_hidden(*character))
         .collect()
 }
 

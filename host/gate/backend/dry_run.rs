@@ -11,7 +11,10 @@ use super::{
     Backend, Catalog, Cleared, Preview, Reply, WatchEvent, live::Live, overlay::Overlay, simulate,
 };
 use crate::{
-    base::error::{CallResult, Fault, Result, optional, reason},
+    base::{
+        error::{CallResult, Fault, Result, optional, reason},
+        format::json::Fields,
+    },
     k8s::{Op, Request, Resource, Target},
 };
 
@@ -41,13 +44,52 @@ impl DryRun {
         if request.op.is_write() && !read.target.is_scale() {
             read.target.subresource = None;
         }
-        Ok(optional(self.live.send(&cleared.with(&read)).await)?.map(|reply| reply.object))
+        // This run would add the version, but the object may exist in one that is served today.
+        let mut cleared = *cleared;
+        let served = self
+            .served_version(&read.target)
+            .filter(|_| cleared.resource().is_none());
+        if let Some((api_version, resource)) = &served {
+            read.target.api_version.clone_from(api_version);
+            cleared = cleared.with_resource(resource);
+        }
+        let mut found =
+            optional(self.live.send(&cleared.with(&read)).await)?.map(|reply| reply.object);
+        if let Some(object) = &mut found
+            && served.is_some()
+        {
+            object["apiVersion"] = request.target.api_version.as_str().into();
+        }
+        Ok(found)
+    }
+
+    /// An API version in which the server really serves a kind whose CRD this run would change.
+    fn served_version(&self, target: &Target) -> Option<(String, Resource)> {
+        let (write, resource) = self.overlay.definition(target)?;
+        let definition = write.before?;
+        let version = definition["spec"]
+            .items("versions")
+            .iter()
+            .find(|version| version["served"] == true)?;
+        Some((
+            format!("{}/{}", target.group(), version.text("name")),
+            resource,
+        ))
+    }
+
+    /// Whether the server would judge this kind by a CRD that this run would change.
+    fn is_redefined(&self, target: &Target) -> bool {
+        let Some((write, _)) = self.overlay.definition(target) else {
+            return false;
+        };
+        write.before.unwrap_or_default()["spec"] != write.after.unwrap_or_default()["spec"]
     }
 
     /// What the server makes of a write. `None` if it cannot say.
     async fn judge(&self, cleared: &Cleared<'_>) -> CallResult<Option<Value>> {
         // The server knows nothing of an earlier write to the same object.
-        if self.overlay.get(&cleared.request().target).is_some() {
+        let target = &cleared.request().target;
+        if self.overlay.get(target).is_some() || self.is_redefined(target) {
             return Ok(None);
         }
         let trial = Request {
@@ -132,6 +174,10 @@ impl Backend for DryRun {
 
     fn note_unchanged(&self, target: &Target, object: &Value) {
         self.overlay.note_unchanged(target, object);
+    }
+
+    fn note_gone(&self, target: &Target) {
+        self.overlay.note_gone(target);
     }
 
     fn preview(&self) -> Option<Preview> {

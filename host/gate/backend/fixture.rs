@@ -123,6 +123,10 @@ impl Backend for Fixture {
         Ok("")
     }
 
+    fn note_gone(&self, target: &Target) {
+        self.overlay.note_gone(target);
+    }
+
     fn preview(&self) -> Option<Preview> {
         Some(self.overlay.preview())
     }

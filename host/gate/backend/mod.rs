@@ -93,6 +93,9 @@ pub(crate) trait Backend: Send + Sync {
     /// Takes note of an object that needs no write.
     fn note_unchanged(&self, _target: &Target, _object: &Value) {}
 
+    /// Takes note that an object which is being deleted would be gone by now.
+    fn note_gone(&self, _target: &Target) {}
+
     /// What would have been written.
     fn preview(&self) -> Option<Preview> {
         None

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::{Cleared, Reply, simulate};
 use crate::{
     base::{error::CallResult, format::json::Fields, limits::Limit},
-    k8s::{Identity, Op, Request, Resource, Target, selector},
+    k8s::{Identity, Op, Request, Resource, Target, kinds::Stage, selector},
 };
 
 /// All that a run would have done.
 pub(crate) struct Preview {
-    /// In the order first written.
+    /// In an order that is the same on every run.
     pub writes: Vec<PreviewedWrite>,
     pub assumed_waits: Vec<String>,
 }
@@ -29,8 +29,6 @@ pub(crate) struct PreviewedWrite {
     pub checked: bool,
     /// Whether the host wrote it last, and not the plugin.
     pub by_host: bool,
-    /// How many objects were written before this one.
-    turn: usize,
 }
 
 #[derive(Default)]
@@ -49,14 +47,18 @@ impl Overlay {
         Some(self.0.lock().written.get(&target.identity())?.after.clone())
     }
 
-    /// The resource of a kind whose CRD has been written.
-    pub fn defined_resource(&self, target: &Target) -> Option<Resource> {
+    /// The write to the CRD of this kind, and the resource that it defines.
+    pub fn definition(&self, target: &Target) -> Option<(PreviewedWrite, Resource)> {
         let state = self.0.lock();
-        let mut objects = state
-            .written
-            .values()
-            .filter_map(|write| write.after.as_ref());
-        objects.find_map(|object| Resource::defined_by(object, target.group(), &target.kind))
+        state.written.values().find_map(|write| {
+            let resource =
+                Resource::defined_by(write.after.as_ref()?, target.group(), &target.kind)?;
+            Some((write.clone(), resource))
+        })
+    }
+
+    pub fn defined_resource(&self, target: &Target) -> Option<Resource> {
+        self.definition(target).map(|(_, resource)| resource)
     }
 
     /// Makes one page of a list show the written objects. They all go on the last page.
@@ -129,14 +131,13 @@ impl Overlay {
                 json!({"kind": "Status"})
             },
         };
-        let turn = state.written.len();
+
         let write = state.written.entry(identity).or_insert(PreviewedWrite {
             target,
             before,
             after: None,
             checked,
             by_host: false,
-            turn,
         });
         write.checked &= checked || write.after == after || after.is_none();
         write.after = after;
@@ -152,9 +153,14 @@ impl Overlay {
             after: Some(object.clone()),
             checked: true,
             by_host: false,
-            turn: state.written.len(),
         };
         state.written.entry(target.identity()).or_insert(unchanged);
+    }
+
+    pub fn note_gone(&self, target: &Target) {
+        if let Some(write) = self.0.lock().written.get_mut(&target.identity()) {
+            write.after = None;
+        }
     }
 
     pub fn note_assumed(&self, awaited: String) {
@@ -167,7 +173,7 @@ impl Overlay {
     pub fn preview(&self) -> Preview {
         let state = self.0.lock();
         let mut writes: Vec<_> = state.written.values().cloned().collect();
-        writes.sort_by_key(|write| write.turn);
+        writes.sort_by_key(|write| (write.after.is_none(), Stage::of(&write.target)));
         Preview {
             writes,
             assumed_waits: state.assumed_waits.clone(),

@@ -46,6 +46,9 @@ pub(super) fn write(request: &Request, before: Option<&Value>, manager: &str) ->
         }
         (Op::Create { object: sent }, None) => lay_over(&mut object, sent),
         (Op::Apply { object: sent, .. }, _) => {
+            if let Some(before) = before {
+                drop_unsent(&mut object, before, sent, manager);
+            }
             lay_over(&mut object, sent);
             note_applied(&mut object, sent, manager);
         }
@@ -77,6 +80,15 @@ fn preconditions_hold(request: &Request, stored: &Value) -> bool {
     agrees("uid") && agrees("resourceVersion") && sent.meta("resourceVersion") != CREATE_ONLY
 }
 
+fn drop_unsent(object: &mut Value, before: &Value, sent: &Value, manager: &str) {
+    let (ours, others): (Vec<_>, Vec<_>) =
+        managed_fields::entries(before).partition(|entry| entry.is_apply_of(manager));
+    let others: Vec<&Value> = others.into_iter().map(|entry| entry.fields()).collect();
+    for entry in ours {
+        managed_fields::drop_unsent(object, entry.fields(), sent, &others);
+    }
+}
+
 /// Lays what was sent over what is stored. What the server added to a list that is otherwise the
 /// same stays.
 fn lay_over(stored: &mut Value, sent: &Value) {
@@ -84,20 +96,39 @@ fn lay_over(stored: &mut Value, sent: &Value) {
         for (key, value) in sent {
             lay_over(stored.entry(key).or_insert(Value::Null), value);
         }
+    } else if let (Value::Array(stored), Value::Array(sent)) = (&mut *stored, sent)
+        && has_same_names(stored, sent)
+    {
+        for (stored, sent) in stored.iter_mut().zip(sent) {
+            lay_over(stored, sent);
+        }
     } else if !json::contains(stored, sent) {
         *stored = sent.clone();
     }
 }
 
+/// Whether two lists have the same named items, as they do when a container's image has changed.
+fn has_same_names(stored: &[Value], sent: &[Value]) -> bool {
+    stored.len() == sent.len()
+        && stored
+            .iter()
+            .zip(sent)
+            .all(|(one, other)| one["name"].is_string() && one["name"] == other["name"])
+}
+
 /// Makes `managedFields` say that this manager applied `sent`.
 pub(super) fn note_applied(object: &mut Value, sent: &Value, manager: &str) {
-    let others = managed_fields::entries(object)
-        .filter(|entry| entry.manager() != manager || !entry.is_apply());
+    let others = managed_fields::entries(object).filter(|entry| !entry.is_apply_of(manager));
     let mut entries: Vec<Value> = others.map(|entry| entry.0.clone()).collect();
+    // These say which object it is, and belong to nobody.
+    let mut sent = sent.clone();
+    for key in ["name", "namespace", "uid", "resourceVersion"] {
+        sent.take_meta(key);
+    }
     entries.push(json!({
         "manager": manager,
         "operation": "Apply",
-        "fieldsV1": managed_fields::fields_of(sent),
+        "fieldsV1": managed_fields::fields_of(&sent),
     }));
     object.set_meta("managedFields", entries);
 }

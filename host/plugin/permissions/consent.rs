@@ -37,19 +37,15 @@ impl Consent {
         }
     }
 
-    /// Fails unless a policy, or else a person, agrees to all that the plugin asks for.
-    pub async fn admit(&self, plugin: &Plugin, grants: &Grants, namespace: &str) -> Result<()> {
+    /// Fails unless a policy, or else a person, agrees to all that the plugin asks for beyond what
+    /// is `harmless`.
+    pub async fn admit(&self, plugin: &Plugin, grants: &Grants, harmless: &Rules) -> Result<()> {
         let asked = &grants.asked;
         if let Some(policy) = &grants.policy {
             return self.admit_by_policy(plugin, asked, policy);
         }
-        // The control plane takes its settings from ConfigMaps and Secrets in its own namespaces.
-        let harmless = if describe::is_system_namespace(namespace) {
-            Rules::default()
-        } else {
-            Rules::harmless(namespace)
-        };
-        if plugin.is_bundled() || asked.beyond(&harmless, &Rules::default()).is_empty() {
+
+        if plugin.is_bundled() || asked.beyond(harmless, &Rules::default()).is_empty() {
             return Ok(());
         }
         let request = format!(

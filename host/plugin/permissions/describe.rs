@@ -15,7 +15,8 @@ pub(crate) struct Statement {
 pub(crate) const WRITES_IN_SYSTEM: &str = "may write in the control plane's namespaces";
 
 pub(crate) fn is_system_namespace(pattern: &str) -> bool {
-    pattern.starts_with("kube-") || fits(pattern, "kube-") || fits(pattern, "kube-system")
+    let has_prefix = |prefix| pattern.starts_with(prefix) || fits(pattern, prefix);
+    has_prefix("kube-") || has_prefix("openshift-") || pattern == "openshift"
 }
 
 pub(crate) fn reaches_system(namespaces: Option<&[String]>) -> bool {

@@ -59,6 +59,7 @@ fn limits_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 pub struct Policy {
     document: Document,
     limits: Limits,
+    warnings: Vec<String>,
 }
 
 impl Policy {
@@ -67,7 +68,8 @@ impl Policy {
     /// # Errors
     /// If the document is malformed, has an unknown key, or is of a newer format.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let document: Document = yaml::versioned(yaml::parse_own_format(bytes)?, "policy", FORMAT)?;
+        let mut document: Document =
+            yaml::versioned(yaml::parse_own_format(bytes)?, "policy", FORMAT)?;
         document
             .allow
             .validate()
@@ -89,9 +91,19 @@ impl Policy {
         for key in &document.keys {
             crate::plugin::registry::PublicKey::parse(key).map_err(|error| error.within("keys"))?;
         }
+        // A slip in an allow rule shows as a denial. One in a deny rule would never show.
+        let mut warnings = Vec::new();
+        document.deny = document.deny.map(|rule| {
+            let Some((meant, warning)) = rule.as_denial() else {
+                return Some(rule.clone());
+            };
+            warnings.push(warning);
+            Some(meant)
+        });
         Ok(Self {
             limits: Limits::from_document(&document.limits)?,
             document,
+            warnings,
         })
     }
 
@@ -117,6 +129,10 @@ impl Policy {
 
     pub(crate) fn limits(&self) -> &Limits {
         &self.limits
+    }
+
+    pub(crate) fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     pub(crate) fn keys(&self) -> &[String] {

@@ -27,6 +27,11 @@ pub(crate) trait Rule: erased_serde::Serialize + Debug + Send + Sync {
     /// Whether, as a deny rule, it stands against anything that the call could do.
     fn forbids(&self, access: &Access<'_>) -> bool;
 
+    /// As a deny rule that names nothing as it stands: what it is taken to mean, and a warning.
+    fn as_denial(&self) -> Option<(Arc<dyn Rule>, String)> {
+        None
+    }
+
     /// The part of it that is not granted, if there is any.
     fn beyond(&self, is_granted: &dyn Fn(&Access<'_>) -> bool) -> Option<Arc<dyn Rule>>;
 

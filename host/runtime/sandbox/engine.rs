@@ -21,7 +21,6 @@ use crate::{
     base::{
         disk_cache::DiskCache,
         error::{Error, Result},
-        format::digest,
         limits::Limits,
         share::Share,
     },
@@ -158,11 +157,7 @@ impl Engine {
     }
 
     fn key(&self, plugin: &Plugin) -> String {
-        format!(
-            "{}-{}",
-            digest::hex_part(plugin.digest()).unwrap_or_default(),
-            self.fingerprint
-        )
+        format!("{}-{}", plugin.code_hash(), self.fingerprint)
     }
 
     fn compile(&self, plugin: &Plugin) -> Result<Component> {

@@ -45,8 +45,10 @@ type Engines = HashMap<(Tier, usize), Arc<Engine>>;
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose<'a> {
     /// Most tasks would compile for far longer than they compute, so they start on baseline code.
-    FewCalls,
-    ManyCalls,
+    /// Winch is the younger compiler, so this is only for bundled plugins, and for an author's own.
+    Brief,
+    /// For a stranger's plugin, and for a controller.
+    Lasting,
     Tenant(&'a Share),
 }
 
@@ -116,7 +118,7 @@ impl Host {
         };
         let promotion = Promotion::of(plugin);
         // Elsewhere wasmtime does not give Winch its first tier of support.
-        let may_be_brief = cfg!(target_arch = "x86_64") && matches!(purpose, Purpose::FewCalls);
+        let may_be_brief = cfg!(target_arch = "x86_64") && matches!(purpose, Purpose::Brief);
         let tries_baseline = may_be_brief && !promotion.is_granted();
         if tries_baseline && let Ok(linked) = load(Tier::Baseline).await {
             return Ok(Compiled {

@@ -2,6 +2,7 @@
 
 mod connect;
 mod http_request;
+mod list;
 mod retry;
 mod status;
 mod watch;
@@ -33,7 +34,7 @@ use crate::{
         limits::Limit,
         share::Charge,
     },
-    k8s::{Resource, Target},
+    k8s::{Op, Resource, Target},
 };
 
 /// How many different warnings of the server are shown.
@@ -66,7 +67,10 @@ impl Live {
 #[async_trait]
 impl Backend for Live {
     async fn send(&self, cleared: &Cleared<'_>) -> CallResult<Reply> {
-        let result = self.cluster_for(cleared).await?.send(cleared).await;
+        let result = match cleared.request().op {
+            Op::List { .. } => self.cluster_for(cleared).await?.list(cleared).await,
+            _ => self.cluster_for(cleared).await?.send(cleared).await,
+        };
         if result
             .as_ref()
             .err()

@@ -20,6 +20,9 @@ const INTERNAL_ERROR_ATTEMPTS: u32 = 7;
 /// A server that has just restarted refuses requests until it has loaded its RBAC rules.
 const RESTART_GRACE: Duration = Duration::from_secs(10);
 
+/// How long the caches of admission may be behind.
+const ADMISSION_LAG: Duration = Duration::from_secs(5);
+
 /// Why one attempt failed, and what may be done about it.
 pub(super) struct AttemptError {
     pub error: ApiError,
@@ -36,6 +39,8 @@ pub(super) enum Retry {
     Unsure(Option<Duration>),
     /// An admission webhook is not up yet.
     Webhook,
+    /// Admission has not yet seen an object that may just have been written.
+    Lagging,
 }
 
 /// What is known of the server's health.
@@ -70,6 +75,8 @@ pub(super) fn pause_after(
 ) -> Result<Duration, ApiError> {
     let AttemptError { error, retry } = failure;
     let is_create = matches!(request.op, Op::Create { .. }) && !request.dry_run;
+    // An aggregated API answers so until its server is up, which is what patience is for.
+    let awaits_api = error.code() == 503 && !request.patience.is_zero();
     let (budget, asked) = match retry {
         Retry::Never if health.excuses(&error) => (RESTART_GRACE, None),
         Retry::Never => return Err(error),
@@ -78,6 +85,8 @@ pub(super) fn pause_after(
             return Err(ApiError::new(reason::OUTCOME_UNKNOWN, message).retryable());
         }
         Retry::Webhook => (request.patience, None),
+        Retry::Lagging => (ADMISSION_LAG, None),
+        Retry::Unsure(asked) if awaits_api => (request.patience, asked),
         _ if !health.ever_reached && attempts.made >= FIRST_CONTACT_ATTEMPTS => return Err(error),
         _ if error.code() == 500 && attempts.made >= INTERNAL_ERROR_ATTEMPTS => return Err(error),
         Retry::Safe(asked) | Retry::Unsure(asked) => (RETRY_FOR, asked),
@@ -86,11 +95,14 @@ pub(super) fn pause_after(
     if attempts.elapsed + pause <= budget {
         return Ok(pause);
     }
-    if retry != Retry::Webhook {
-        return Err(error);
-    }
+    let awaited = match retry {
+        Retry::Webhook => "a webhook".into(),
+        _ if awaits_api => format!("the API {} to be available", request.target.api_version),
+        _ => return Err(error),
+    };
+
     let message = format!(
-        "timed out after {} waiting for a webhook\nlast seen: {}",
+        "timed out after {} waiting for {awaited}\nlast seen: {}",
         show_duration(budget),
         error.message
     );
@@ -151,6 +163,27 @@ mod tests {
         let asked = Duration::from_secs(7);
         let failure = status::explain(&create(), 429, b"{}", Some(asked));
         assert_eq!(pause_after(failure, &create(), FIRST, HEALTHY), Ok(asked));
+    }
+
+    #[test]
+    fn unavailable_api_is_awaited_for_as_long_as_the_caller_asks() {
+        let patient = Request {
+            patience: 10 * RETRY_FOR,
+            ..read()
+        };
+        let late = Attempts {
+            made: 20,
+            elapsed: 5 * RETRY_FOR,
+        };
+        assert!(after(503, &patient, late, HEALTHY).is_ok());
+        let hasty = Request {
+            patience: Duration::from_millis(1),
+            ..read()
+        };
+        assert_eq!(
+            after(503, &hasty, FIRST, HEALTHY).unwrap_err().reason,
+            reason::TIMEOUT
+        );
     }
 
     #[test]

@@ -14,6 +14,22 @@ use crate::{
     k8s::Request,
 };
 
+/// How admission says that it has not seen an object yet.
+const LAGGING: [&str; 2] = ["status unknown for quota", "no PriorityClass with name"];
+/// `managedFields` names a version that the CRD no longer has.
+const UNCONVERTIBLE: &str = "request to convert CR to an invalid group/version";
+/// The ways in which validation says that a field cannot be changed.
+const IMMUTABLE: [&str; 8] = [
+    "immutable",
+    "cannot change",
+    "cannot be changed",
+    "may not change",
+    "may not be changed",
+    "may not be updated",
+    "updates to",
+    "cannot be modified",
+];
+
 /// A response that is no success.
 struct Refusal<'a> {
     request: &'a Request,
@@ -43,8 +59,11 @@ pub(super) fn explain(
     };
     let retry = match code {
         _ if refusal.is_webhook_down() => Retry::Webhook,
+        403 if LAGGING.iter().any(|words| refusal.said.contains(words)) => Retry::Lagging,
         429 => Retry::Safe(retry_after),
-        500 | 502..=504 if !refusal.is_malformed() => Retry::Unsure(retry_after),
+        500 | 502..=504 if !refusal.is_malformed() && !refusal.said.contains(UNCONVERTIBLE) => {
+            Retry::Unsure(retry_after)
+        }
         _ => Retry::Never,
     };
     let mut error = refusal.to_error();
@@ -82,6 +101,16 @@ impl Refusal<'_> {
 
     fn causes(&self) -> &[Value] {
         self.status["details"].items("causes")
+    }
+
+    /// The causes, if all of them say that a field cannot be changed.
+    fn immutable(&self) -> Option<&[Value]> {
+        let says_so = |cause: &Value| {
+            let message = without_value(cause.text("message")).to_lowercase();
+            IMMUTABLE.iter().any(|words| message.contains(words))
+        };
+        let causes = self.causes();
+        (self.code == 422 && !causes.is_empty() && causes.iter().all(says_so)).then_some(causes)
     }
 
     fn reason(&self) -> &str {
@@ -125,6 +154,19 @@ impl Refusal<'_> {
                 self.code
             );
         }
+        if let Some(causes) = self.immutable() {
+            let lines: Vec<String> = causes
+                .iter()
+                .map(|cause| {
+                    format!(
+                        "{}: {}",
+                        cause.text("field"),
+                        without_value(cause.text("message"))
+                    )
+                })
+                .collect();
+            return format!("it cannot be changed in place\n{}", lines.join("\n"));
+        }
         if self.is_unserved() {
             return format!(
                 "the server does not serve {} in {}",
@@ -149,9 +191,32 @@ impl Refusal<'_> {
         if self.is_rbac() {
             error = error.detail("rbac", true);
         }
+        // A UID that does not match is refused in the same words.
+        if self
+            .immutable()
+            .is_some_and(|causes| causes.iter().all(|cause| cause["field"] != "metadata.uid"))
+        {
+            error = error.detail("immutable", true);
+        }
+        // An expired list can go on from here, if its pages need not be of one moment.
+        if self.code == 410 && !self.status.meta("continue").is_empty() {
+            error = error.detail("continue", self.status.meta("continue"));
+        }
         if self.is_missing_namespace() {
             error = error.detail("missingNamespace", true);
         }
         error
     }
+}
+
+/// What a cause says, without the value that it quotes first. That may be a whole Pod template.
+fn without_value(message: &str) -> String {
+    let first_line = message.lines().next().unwrap_or_default();
+    let Some(quoted) = first_line.strip_prefix("Invalid value: ") else {
+        return clip(first_line, 300);
+    };
+    let after_value = ["}: ", "]: ", "\": ", ": "]
+        .into_iter()
+        .find_map(|end| quoted.rsplit_once(end));
+    clip(after_value.map_or(quoted, |(_, words)| words), 300)
 }

@@ -92,8 +92,12 @@ impl Cluster {
                         WatchEvent::Deleted(object.charged_to(share)?)
                     }
                     Some(Err(error)) => {
-                        self.recover(cleared, error, failures, out).await?;
+                        let can_resume = self.recover(cleared, error, failures, out).await?;
                         failures += 1;
+                        // The watcher goes on from the last version that it saw.
+                        if can_resume && listing.is_none() {
+                            continue;
+                        }
                         continue 'list;
                     }
                 };
@@ -127,20 +131,26 @@ impl Cluster {
         }
     }
 
-    /// Tells of a failure and pauses, unless it ends the watch.
+    /// Tells of a failure and pauses, unless it ends the watch. Gives whether the server still
+    /// knows the version that the watch had reached.
     async fn recover(
         &self,
         cleared: &Cleared<'_>,
         error: watcher::Error,
         failures: u32,
         out: &mpsc::Sender<WatchEvent>,
-    ) -> CallResult<()> {
+    ) -> CallResult<bool> {
         if let Some(past_share) = own_cause(&error) {
             return Err(past_share.clone().into());
         }
         let AttemptError { error, retry } = self.classify(cleared, error);
         let health = self.health();
         let is_expired = error.code() == 410;
+        // As after a restore of etcd.
+        let is_ahead = error
+            .causes()
+            .iter()
+            .any(|cause| cause["reason"] == "ResourceVersionTooLarge");
         let is_wrong_address = !health.ever_reached && failures >= FIRST_CONTACT_ATTEMPTS;
         if is_wrong_address || (retry == Retry::Never && !is_expired && !health.excuses(&error)) {
             return Err(error.into());
@@ -154,7 +164,7 @@ impl Cluster {
             _ => backoff(failures),
         };
         tokio::time::sleep(pause).await;
-        Ok(())
+        Ok(!is_expired && !is_ahead)
     }
 
     fn classify(&self, cleared: &Cleared<'_>, error: watcher::Error) -> AttemptError {

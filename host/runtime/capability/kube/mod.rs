@@ -1,6 +1,7 @@
 //! The `kube` interface: reads and writes objects of any kind but Secret.
 
 mod bindings;
+mod denial;
 mod recording;
 mod rules;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::denial::{self, Reading};
 use crate::{
     k8s::{
         access::{
@@ -12,7 +13,7 @@ use crate::{
             KubeVerb::{self, All, Apply, Create, Delete, Get, List, Patch, Update, Watch},
             Place, Reach, fits, without_patterns,
         },
-        names,
+        kinds, names,
     },
     plugin::permissions::{
         Rule, RuleType,
@@ -280,14 +281,47 @@ impl Rule for KubeRule {
             && self.reach().contains(access)
     }
 
-    /// A deny rule ignores the plural and letter case, and without a subresource covers them all.
+    /// A deny rule knows its kind by any of its names, and without a subresource covers them all.
     fn forbids(&self, access: &Access<'_>) -> bool {
+        let is_named = |(group, kind): (&str, &str)| {
+            fits(&self.group, group) && (self.kind == "*" || kinds::is_called(kind, &self.kind))
+        };
         !access.is_secret()
-            && fits(&self.group, access.group)
-            && (self.kind == "*" || self.kind.eq_ignore_ascii_case(access.kind))
+            && (is_named((access.group, access.kind))
+                || kinds::twin(access.group, access.kind).is_some_and(is_named))
             && (self.subresource.is_none() || self.is_on(access.subresource))
             && self.has_any(&effects(access))
             && self.reach().overlaps(access)
+    }
+
+    fn as_denial(&self) -> Option<(Arc<dyn Rule>, String)> {
+        let subject = format!(
+            "the policy's deny rule for the kind {} in the group {:?}",
+            self.kind, self.group
+        );
+        let mut meant = self.clone();
+        let warning = match denial::read(&self.group, &self.kind) {
+            Reading::AsWritten => return None,
+            Reading::Meant { kind, .. } if kind == "Secret" => {
+                format!("{subject} matches nothing; Secrets go under `secret` rules")
+            }
+            Reading::Meant { group, kind } => {
+                meant.group = group.into();
+                meant.kind = kind;
+                match group {
+                    "*" => format!(
+                        "{subject} is read as {} in any group; if no group has that kind, it matches nothing",
+                        meant.kind
+                    ),
+                    _ => format!("{subject} is read as {} in the group {group:?}", meant.kind),
+                }
+            }
+            Reading::MatchesNothing(Some(near)) => {
+                format!("{subject} matches nothing; did you mean {near}?")
+            }
+            Reading::MatchesNothing(None) => format!("{subject} matches nothing"),
+        };
+        Some((Arc::new(meant), warning))
     }
 
     fn beyond(&self, is_granted: &dyn Fn(&Access<'_>) -> bool) -> Option<Arc<dyn Rule>> {

@@ -1,0 +1,99 @@
+//! Leaves the number of replicas to a HorizontalPodAutoscaler, where there is one.
+
+use serde_json::Value;
+
+use super::Release;
+use crate::{
+    base::{
+        error::{CallResult, optional},
+        format::json::Fields,
+    },
+    gate::Entered,
+    k8s::{Identity, Op, Request, Selectors, Target, managed_fields},
+};
+
+const KIND: &str = "HorizontalPodAutoscaler";
+
+/// The workload that an autoscaler is for.
+fn workload_of(autoscaler: &Value) -> Identity {
+    let reference = &autoscaler["spec"]["scaleTargetRef"];
+    let kind = Target::kind(
+        reference.text("apiVersion"),
+        reference.text("kind"),
+        Some(autoscaler.meta("namespace")),
+    );
+    kind.named(reference.text("name")).identity()
+}
+
+impl Release {
+    /// Takes note of an object that the run is about to apply, in case it is an autoscaler.
+    pub(super) fn note_autoscaler(&self, object: &Value) {
+        if object["kind"] == KIND {
+            self.applied.lock().autoscaled.insert(workload_of(object));
+        }
+    }
+
+    /// Whether this run or the cluster has an autoscaler for the workload. `None` if the cluster's
+    /// may not be read.
+    pub(super) async fn is_autoscaled(&self, target: &Target) -> CallResult<Option<bool>> {
+        let workload = target.identity();
+        if self.applied.lock().autoscaled.contains(&workload) {
+            return Ok(Some(true));
+        }
+        let autoscalers = Target::kind("autoscaling/v2", KIND, target.namespace.as_deref());
+        let list = Request::new(Op::list(Selectors::default(), 500), autoscalers);
+        match optional(
+            self.host
+                .list_all(list, |autoscaler| workload_of(&autoscaler))
+                .await,
+        ) {
+            Err(fault) if fault.is_rbac() => Ok(None),
+            scaled => Ok(Some(
+                scaled?.is_some_and(|scaled| scaled.contains(&workload)),
+            )),
+        }
+    }
+}
+
+/// Where a file has given up `replicas` for an autoscaler that has not yet acted, sends the present
+/// number again. The server would otherwise fall back to one.
+pub(super) async fn keep_count(
+    release: &Release,
+    entered: Entered<'_>,
+    request: &mut Request,
+    existing: &Value,
+) -> CallResult<()> {
+    let manager = &entered.context().field_manager;
+    let mut holders =
+        managed_fields::entries(existing).filter(|entry| entry.holds(&["spec", "replicas"]));
+    let is_ours_alone = holders
+        .next()
+        .is_some_and(|entry| entry.is_apply_of(manager))
+        && holders.next().is_none();
+    let spec = &request.body()["spec"];
+    // An adopted object's fields become ours a moment before this.
+    let may_be_ours = is_ours_alone
+        || (release.options.apply.adopt
+            && managed_fields::entries(existing).any(|entry| entry.holds(&["spec", "replicas"])));
+    if !may_be_ours || !spec.is_object() || !spec["replicas"].is_null() {
+        return Ok(());
+    }
+    let Some(live) = entered.find(request.read()).await? else {
+        return Ok(());
+    };
+    let replicas = &live["spec"]["replicas"];
+    let target = &request.target;
+    if release.is_autoscaled(target).await? == Some(false) {
+        if replicas != 1 {
+            release.reporter().warn(format!("{target} no longer gives its replicas and has no autoscaler, so its {replicas} go back to the default"));
+        }
+        return Ok(());
+    }
+    release.reporter().info(format!(
+        "{target} keeps its {replicas} replicas until the autoscaler changes them"
+    ));
+    if let Some(body) = request.op.body_mut() {
+        body["spec"]["replicas"] = replicas.clone();
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Deletes the members that a successful run did not apply.
+
+use super::{Release, Removal, RemovalOptions, Spared, members::Member};
+use crate::{
+    base::{
+        error::{Error, Result},
+        remedy::Remedy,
+        text::first_few,
+    },
+    k8s::{Target, access::Action},
+    plugin::permissions::{Rules, consent::Consent},
+};
+
+/// From this many on, a prune of most of a release looks like an input that was cut short.
+const MANY: usize = 10;
+
+#[derive(Clone, Default)]
+pub(crate) struct PruneOptions {
+    pub removal: RemovalOptions,
+    /// What the plugin could have had unasked, beyond what it was granted.
+    pub also_granted: Rules,
+    /// For deleting a member that neither covers.
+    pub consent_beyond_grants: Consent,
+    /// For deleting most of the release. Where it is withheld, nobody can be asked, and the run
+    /// only warns.
+    pub consent_to_most: Consent,
+}
+
+impl Release {
+    /// Afterwards the record covers only what is left.
+    pub async fn prune(&self, options: &PruneOptions) -> Result<()> {
+        if self.applied.lock().objects.is_empty() || self.before().is_none() {
+            return Ok(());
+        }
+        let mut stale = self.members().await?;
+        let total = stale.owned.len();
+        {
+            let applied = self.applied.lock();
+            let is_stale = |member: &Member| {
+                !applied.objects.contains(&member.target.identity())
+                    && !applied.uids.contains(member.uid())
+            };
+            stale.owned.retain(is_stale);
+            stale.disowned.retain(is_stale);
+        }
+        // Those that this run has added say nothing of how much has gone missing.
+        let earlier = self
+            .before()
+            .and_then(|record| record.inventory.as_ref())
+            .map_or(total, |inventory| inventory.members.len().min(total));
+        let removal = self.plan(stale, options.removal).await?;
+        removal.check_collateral(options.removal)?;
+        self.check_granted(&removal.delete, options).await?;
+        self.check_amount(
+            removal.delete.len(),
+            earlier.max(removal.delete.len()),
+            &options.consent_to_most,
+        )
+        .await?;
+        self.tell_of_spared(&removal);
+        self.remove(&removal).await?;
+        self.narrow(&removal).await;
+        Ok(())
+    }
+
+    /// An earlier plugin of the same name may have made members that this one could not have.
+    async fn check_granted(&self, doomed: &[Member], options: &PruneOptions) -> Result<()> {
+        let context = self.host.context();
+        let mut beyond = Vec::new();
+        for member in doomed {
+            let deletion = member.target.access(Action::DeleteMember);
+            if !context.grants.asked.allows(&deletion) && !options.also_granted.allows(&deletion) {
+                beyond.push(&member.target);
+            }
+        }
+        if beyond.is_empty() {
+            return Ok(());
+        }
+        let fact = format!(
+            "pruning would delete what {} was not granted: {}",
+            context.plugin,
+            first_few(beyond, 20)
+        );
+        if options
+            .consent_beyond_grants
+            .obtain(format!("{fact}.\nDelete them?"))
+            .await
+        {
+            return Ok(());
+        }
+        Err(Error::denied(fact)
+            .hint("nothing was deleted")
+            .remedy(Remedy::ConsentToDelete))
+    }
+
+    async fn check_amount(&self, doomed: usize, total: usize, consent: &Consent) -> Result<()> {
+        if doomed < MANY || doomed * 2 <= total {
+            return Ok(());
+        }
+        let fact = format!(
+            "pruning deletes {doomed} of the release's {total} members, as it would if the input were cut short"
+        );
+        if let Consent::Withheld = consent {
+            self.reporter().warn_with(fact, Remedy::PruneMost);
+        } else if !consent.obtain(format!("{fact}.\nGo ahead?")).await {
+            return Err(Error::denied(fact)
+                .hint("nothing was deleted")
+                .remedy(Remedy::PruneMost));
+        }
+        Ok(())
+    }
+
+    fn tell_of_spared(&self, removal: &Removal) {
+        let reporter = self.reporter();
+        for (member, why) in &removal.spared {
+            let text = format!("kept {}{}", member.target, why.why());
+            match why {
+                Spared::LetGo => {}
+                Spared::HoldsData => reporter.info_with(text, Remedy::DeleteKept),
+                Spared::Marked(_) => reporter.info(text),
+                Spared::Disowned => reporter.warn_with(text, Remedy::Adopt),
+                Spared::AppliedBy(_) | Spared::ManagedBy(_) => reporter.warn(text),
+            }
+        }
+        for line in &removal.collateral {
+            reporter.warn(line);
+        }
+    }
+
+    async fn narrow(&self, removal: &Removal) {
+        let Some(record) = &mut *self.record.lock().await else {
+            return;
+        };
+        let applied = self.applied.lock();
+        record.kinds.retain_mut(|kind| {
+            if removal
+                .spared
+                .iter()
+                .any(|(member, _)| kind.is(&member.target))
+            {
+                return true;
+            }
+            let sample = Target::kind(&kind.api_version, &kind.kind, None);
+            let Some(narrower) = applied.kinds.iter().find(|other| other.is(&sample)) else {
+                return false;
+            };
+            kind.clone_from(narrower);
+            true
+        });
+    }
+}

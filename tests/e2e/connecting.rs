@@ -211,6 +211,24 @@ fn version_1_client_certificate_is_accepted() {
 }
 
 #[test]
+fn untrusted_server_certificate_comes_with_its_remedy() {
+    let mut cluster = cluster_of(&SHARED);
+    cluster["certificate-authority-data"] = base64(&testbed::certificate().0).into();
+    host_with(cluster, good_token())
+        .run("list")
+        .expect(1, &["not trusted", "certificate-authority"]);
+}
+
+#[test]
+fn server_certificate_for_another_name_comes_with_its_remedy() {
+    let mut cluster = cluster_of(&SHARED);
+    cluster["tls-server-name"] = "other.invalid".into();
+    host_with(cluster, good_token())
+        .run("list")
+        .expect(1, &["set tls-server-name"]);
+}
+
+#[test]
 fn key_of_another_certificate_is_named() {
     let certificate = base64(&testbed::certificate().0);
     let user =

@@ -105,6 +105,21 @@ fn same_file_gets_the_same_digest() {
 }
 
 #[test]
+fn tag_that_holds_the_file_already_keeps_its_digest() {
+    let setup = Setup::new();
+    setup.host.files.write("config.json", "{}");
+    let oras = setup.host.program("oras");
+    let reference = format!("--plain-http {}/team/probe:1", setup.address);
+    let config = "--config config.json:application/vnd.wasm.config.v0+json";
+    oras.run(&format!(
+        "push {reference} {config} probe.wasm:application/wasm"
+    ))
+    .ok();
+    let digest = oras.run(&format!("resolve {reference}")).ok().stdout;
+    setup.push(&setup.address, "1").expect(0, &[digest.trim()]);
+}
+
+#[test]
 fn push_works_where_only_whole_uploads_do() {
     let setup = Setup::new();
     setup.enlarge();

@@ -250,6 +250,10 @@ impl Cluster {
                 retry: Retry::Never,
             };
         }
+        if let Some(advice) = connect::certificate_advice(error) {
+            let cause = format!("{}\n{advice}", root_cause(error));
+            return self.unreachable(cause, Retry::Safe(None));
+        }
         let connecting = |cause: &(dyn std::error::Error + 'static)| {
             cause
                 .downcast_ref::<hyper_util::client::legacy::Error>()

@@ -13,8 +13,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use kube::Client;
 use tokio::sync::OnceCell;
 
-pub(super) use self::transport::CredentialsError;
 use self::{kubeconfig::Kubeconfig, profile::Profile};
+pub(super) use self::{tls::certificate_advice, transport::CredentialsError};
 use super::Cluster;
 use crate::base::error::{Error, Result};
 

@@ -68,6 +68,43 @@ fn certified_key(identity: &Identity, tls: &ClientConfig) -> Result<CertifiedKey
     Ok(certified)
 }
 
+/// What to do, if a connection failed over the server's certificate.
+pub(crate) fn certificate_advice(
+    mut error: &(dyn std::error::Error + 'static),
+) -> Option<&'static str> {
+    let problem = loop {
+        if let Some(rustls::Error::InvalidCertificate(problem)) = error.downcast_ref() {
+            break problem;
+        }
+        // An I/O error's `source` passes over the error that it wraps.
+        error = match error.downcast_ref::<std::io::Error>() {
+            Some(wrapper) => wrapper.get_ref()?,
+            None => error.source()?,
+        };
+    };
+    match problem {
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => Some(
+            "the server's certificate is not trusted; give the cluster in the kubeconfig its \
+             certificate-authority, or the certificate itself if it is self-signed",
+        ),
+        CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
+            Some(
+                "set tls-server-name in the kubeconfig to one of the certificate's subject alternative \
+             names, or issue one that has this name",
+            )
+        }
+        CertificateError::Other(other)
+            if matches!(
+                other.0.downcast_ref(),
+                Some(webpki::Error::UnsupportedCertVersion)
+            ) =>
+        {
+            Some("give the server a certificate of version 3, with subject alternative names")
+        }
+        _ => None,
+    }
+}
+
 /// The usual checks, but a certificate that the kubeconfig itself lists needs no issuer.
 #[derive(Debug)]
 struct Verifier {

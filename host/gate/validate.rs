@@ -61,7 +61,11 @@ pub(super) fn path(request: &Request) -> Verdict {
     if !target.namespace.as_deref().is_none_or(names::is_dns_label) {
         return Err("its namespace is not a valid name");
     }
-    if !target.name.as_deref().is_none_or(names::is_object_name) {
+    if !target
+        .name
+        .as_deref()
+        .is_none_or(|name| names::is_object_name_in(target.group(), name))
+    {
         return Err("its name is empty, or could be taken for a path");
     }
     let is_collection = matches!(op, Op::List { .. } | Op::Watch { .. }) || op.is_discovery();

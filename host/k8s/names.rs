@@ -33,6 +33,12 @@ pub(crate) fn is_object_name(text: &str) -> bool {
             .any(|character| matches!(character, '/' | '%') || character.is_control())
 }
 
+/// Only RBAC objects and signing requests may have a `?`, or more than 253 bytes, in their names.
+pub(crate) fn is_object_name_in(group: &str, text: &str) -> bool {
+    let is_lenient = matches!(group, "rbac.authorization.k8s.io" | "certificates.k8s.io");
+    is_object_name(text) && (is_lenient || (text.len() <= 253 && !text.contains('?')))
+}
+
 pub(crate) fn is_kind(text: &str) -> bool {
     text.len() <= 63
         && text.starts_with(|first: char| first.is_ascii_alphabetic())

@@ -163,7 +163,7 @@ fn javascript_works_from_new_to_run_and_as_a_controller() {
     let mut long = original;
     long["metadata"]["name"] = "a".repeat(253).into();
     bench.api.apply(&long);
-    running.until_it_says("must be no more than 253 characters");
+    running.until_it_says("replicator may not apply");
 }
 
 #[test]

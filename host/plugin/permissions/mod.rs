@@ -1,5 +1,6 @@
 //! What a plugin asks for, what a policy allows, and whether a call fits both.
 
+pub(crate) mod ceiling;
 pub(crate) mod consent;
 pub(crate) mod describe;
 mod policy;

@@ -8,7 +8,7 @@ FOR_TESTS := probe probe-controller credentials manifest-installer
 REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.
 WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
 
-.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-traces test-install lint guests dist
+.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-traces test-chart-powers test-install lint guests dist
 
 # The same selection of packages as the tests, so that both share one build of the dependencies.
 build:
@@ -46,6 +46,12 @@ test: test-guests test-sdks
 
 test-traces: test-guests
 	cargo test --locked --workspace --test olm-traces
+
+# RENDERED_CHARTS names a folder in which each file is the output of one `helm template`.
+test-chart-powers:
+	@test -d "$(RENDERED_CHARTS)" || { echo "set RENDERED_CHARTS to a folder of rendered charts" >&2; exit 1; }
+	tools/setup.sh cluster
+	cargo test --locked --workspace --lib powers::tests::server::charts -- --ignored --nocapture
 
 test-install:
 	tools/setup.sh cluster

@@ -13,152 +13,55 @@ const WRITE: &str = "create delete deletecollection patch update";
 /// Verbs, an API group, and resources in it.
 type Row = (&'static str, &'static str, &'static str);
 
+#[rustfmt::skip]
 const VIEW: &[Row] = &[
-    (
-        READ,
-        "",
-        "bindings configmaps endpoints events limitranges namespaces namespaces/status",
-    ),
-    (
-        READ,
-        "",
-        "persistentvolumeclaims persistentvolumeclaims/status pods pods/log pods/status",
-    ),
-    (
-        READ,
-        "",
-        "replicationcontrollers replicationcontrollers/scale replicationcontrollers/status",
-    ),
-    (
-        READ,
-        "",
-        "resourcequotas resourcequotas/status serviceaccounts services services/status",
-    ),
-    (
-        READ,
-        "apps",
-        "controllerrevisions daemonsets daemonsets/status",
-    ),
-    (
-        READ,
-        "apps",
-        "deployments deployments/scale deployments/status",
-    ),
-    (
-        READ,
-        "apps",
-        "replicasets replicasets/scale replicasets/status",
-    ),
-    (
-        READ,
-        "apps",
-        "statefulsets statefulsets/scale statefulsets/status",
-    ),
-    (
-        READ,
-        "autoscaling",
-        "horizontalpodautoscalers horizontalpodautoscalers/status",
-    ),
+    (READ, "", "bindings configmaps endpoints events limitranges namespaces namespaces/status"),
+    (READ, "", "persistentvolumeclaims persistentvolumeclaims/status pods pods/log pods/status"),
+    (READ, "", "replicationcontrollers replicationcontrollers/scale replicationcontrollers/status"),
+    (READ, "", "resourcequotas resourcequotas/status serviceaccounts services services/status"),
+    (READ, "apps", "controllerrevisions daemonsets daemonsets/status"),
+    (READ, "apps", "deployments deployments/scale deployments/status"),
+    (READ, "apps", "replicasets replicasets/scale replicasets/status"),
+    (READ, "apps", "statefulsets statefulsets/scale statefulsets/status"),
+    (READ, "autoscaling", "horizontalpodautoscalers horizontalpodautoscalers/status"),
     (READ, "batch", "cronjobs cronjobs/status jobs jobs/status"),
     (READ, "discovery.k8s.io", "endpointslices"),
-    (
-        READ,
-        "extensions",
-        "daemonsets daemonsets/status ingresses ingresses/status networkpolicies",
-    ),
-    (
-        READ,
-        "extensions",
-        "deployments deployments/scale deployments/status",
-    ),
-    (
-        READ,
-        "extensions",
-        "replicasets replicasets/scale replicasets/status",
-    ),
+    (READ, "extensions", "daemonsets daemonsets/status ingresses ingresses/status networkpolicies"),
+    (READ, "extensions", "deployments deployments/scale deployments/status"),
+    (READ, "extensions", "replicasets replicasets/scale replicasets/status"),
     (READ, "extensions", "replicationcontrollers/scale"),
-    (
-        READ,
-        "networking.k8s.io",
-        "ingresses ingresses/status networkpolicies",
-    ),
-    (
-        READ,
-        "policy",
-        "poddisruptionbudgets poddisruptionbudgets/status",
-    ),
-    (
-        READ,
-        "resource.k8s.io",
-        "resourceclaims resourceclaims/status resourceclaimtemplates",
-    ),
+    (READ, "networking.k8s.io", "ingresses ingresses/status networkpolicies"),
+    (READ, "policy", "poddisruptionbudgets poddisruptionbudgets/status"),
+    (READ, "resource.k8s.io", "resourceclaims resourceclaims/status resourceclaimtemplates"),
 ];
 
 /// Beyond `view`.
+#[rustfmt::skip]
 const EDIT: &[Row] = &[
-    (
-        READ,
-        "",
-        "pods/attach pods/exec pods/portforward pods/proxy secrets services/proxy",
-    ),
+    (READ, "", "pods/attach pods/exec pods/portforward pods/proxy secrets services/proxy"),
     (READ, "coordination.k8s.io", "leases"),
     ("impersonate", "", "serviceaccounts"),
     ("create", "", "pods/eviction serviceaccounts/token"),
-    (
-        WRITE,
-        "",
-        "pods pods/attach pods/exec pods/portforward pods/proxy",
-    ),
-    (
-        WRITE,
-        "",
-        "configmaps events persistentvolumeclaims secrets serviceaccounts",
-    ),
-    (
-        WRITE,
-        "",
-        "replicationcontrollers replicationcontrollers/scale services services/proxy",
-    ),
-    (
-        WRITE,
-        "apps",
-        "daemonsets deployments deployments/rollback deployments/scale",
-    ),
-    (
-        WRITE,
-        "apps",
-        "replicasets replicasets/scale statefulsets statefulsets/scale",
-    ),
+    (WRITE, "", "pods pods/attach pods/exec pods/portforward pods/proxy"),
+    (WRITE, "", "configmaps events persistentvolumeclaims secrets serviceaccounts"),
+    (WRITE, "", "replicationcontrollers replicationcontrollers/scale services services/proxy"),
+    (WRITE, "apps", "daemonsets deployments deployments/rollback deployments/scale"),
+    (WRITE, "apps", "replicasets replicasets/scale statefulsets statefulsets/scale"),
     (WRITE, "autoscaling", "horizontalpodautoscalers"),
     (WRITE, "batch", "cronjobs jobs"),
     (WRITE, "coordination.k8s.io", "leases"),
-    (
-        WRITE,
-        "extensions",
-        "daemonsets deployments deployments/rollback deployments/scale",
-    ),
-    (
-        WRITE,
-        "extensions",
-        "ingresses networkpolicies replicasets replicasets/scale",
-    ),
+    (WRITE, "extensions", "daemonsets deployments deployments/rollback deployments/scale"),
+    (WRITE, "extensions", "ingresses networkpolicies replicasets replicasets/scale"),
     (WRITE, "extensions", "replicationcontrollers/scale"),
     (WRITE, "networking.k8s.io", "ingresses networkpolicies"),
     (WRITE, "policy", "poddisruptionbudgets"),
-    (
-        WRITE,
-        "resource.k8s.io",
-        "resourceclaims resourceclaimtemplates",
-    ),
+    (WRITE, "resource.k8s.io", "resourceclaims resourceclaimtemplates"),
 ];
 
 /// Beyond `edit`.
+#[rustfmt::skip]
 const ADMIN: &[Row] = &[
-    (
-        "create",
-        "authorization.k8s.io",
-        "localsubjectaccessreviews",
-    ),
+    ("create", "authorization.k8s.io", "localsubjectaccessreviews"),
     (READ, RBAC, "rolebindings roles"),
     (WRITE, RBAC, "rolebindings roles"),
 ];

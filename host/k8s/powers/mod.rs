@@ -20,11 +20,12 @@ mod storage;
 mod subject;
 mod summary;
 mod templates;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-pub(crate) use admission::Interception;
 pub(crate) use claim::{Claim, Name, Unknown};
 pub(crate) use exposure::{ServiceExposure, host_fits};
 pub(crate) use facts::{Facts, Question};

@@ -1,8 +1,11 @@
 //! A policy's `powers:`, which is the most that the objects a plugin writes may be able to do.
 
+mod flow;
+#[cfg(test)]
+mod tests;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
     base::format::json,
@@ -155,7 +158,7 @@ impl Ceiling {
             return Ok(());
         }
         let needed = json::value_of(Self::exactly(finding, run_namespace));
-        Err(format!("powers: {}", flow_yaml(&needed)))
+        Err(format!("powers: {}", flow::write(&needed)))
     }
 
     fn allows(&self, finding: &Finding, run_namespace: &str) -> bool {
@@ -449,47 +452,4 @@ fn any_name_beside(object: &Target) -> Name {
         namespace: object.namespace.as_deref().unwrap_or("*").into(),
         name: "*".into(),
     }
-}
-
-/// YAML on one line, with no more quotes than are needed.
-fn flow_yaml(value: &Value) -> String {
-    match value {
-        Value::Object(map) => {
-            let entries: Vec<_> = map
-                .iter()
-                .map(|(key, value)| format!("{key}: {}", flow_yaml(value)))
-                .collect();
-            format!("{{{}}}", entries.join(", "))
-        }
-        Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(flow_yaml).collect();
-            format!("[{}]", items.join(", "))
-        }
-        Value::String(text) => flow_string(text),
-        other => other.to_string(),
-    }
-}
-
-fn flow_string(text: &str) -> String {
-    const NOT_STRINGS: &str = "y n yes no on off true false null nan inf infinity";
-    let is_plain = text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"./-".contains(&byte))
-        && !NOT_STRINGS
-            .split(' ')
-            .any(|word| word.eq_ignore_ascii_case(text));
-    if is_plain {
-        return text.into();
-    }
-    let mut quoted = String::from('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' => quoted.extend(['\\', character]),
-            ' '..='~' => quoted.push(character),
-            _ => quoted.push_str(&format!("\\U{:08x}", u32::from(character))),
-        }
-    }
-    quoted.push('"');
-    quoted
 }

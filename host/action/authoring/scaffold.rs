@@ -37,7 +37,7 @@ const RUST: [Listing; 2] = [
     copies!("guests/sdk/rust/" => "sdk/src/":
         "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "input.rs",
         "kube.rs", "lib.rs", "manifest.rs", "object.rs", "olm/group.rs", "olm/mod.rs",
-        "olm/progress.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
+        "olm/objects.rs", "olm/progress.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
     &[
         ("src/lib.rs", include_str!("templates/rust/lib.rs")),
         ("Cargo.toml", include_str!("templates/rust/plugin.toml")),

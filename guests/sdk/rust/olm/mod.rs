@@ -1,6 +1,7 @@
 //! Installs any operator through the Operator Lifecycle Manager, beside what the cluster has.
 
 mod group;
+mod objects;
 mod progress;
 
 use std::{collections::BTreeMap, time::Duration};
@@ -8,7 +9,10 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use self::progress::{Approves, Decision, Intent, Metadata, Object, Snapshot, Waiter};
+use self::{
+    objects::{Metadata, Object},
+    progress::{Approves, Decision, Intent, Snapshot, Waiter},
+};
 use crate::{
     Error, Input, Kind, NAMESPACE, Reason, Ref, Result, context, kube,
     manifest::{Rule, Verb},

@@ -1,11 +1,11 @@
-//! Reads OLM's objects, and decides what a run does next. Nothing here calls the host.
+//! Decides from OLM's objects what a run does next. Nothing here calls the host.
 //!
 //! Only the phase `Succeeded` of the CSV that the Subscription names is success. A condition can be
 //! stale, and most failures clear by themselves, so few are final and none is at once.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use serde::Deserialize;
+use super::objects::{Condition, Object, Status};
 
 /// A Subscription has no `observedGeneration`, so only a quiet status shows the end of a channel.
 const SETTLE: Duration = Duration::from_secs(30);
@@ -20,118 +20,6 @@ const RESOLUTION_FAILED: &str = "ResolutionFailed";
 const CATALOG_UNHEALTHY: &str = "CatalogSourcesUnhealthy";
 const UNPACKING: &str = "BundleUnpacking";
 const UNPACK_FAILED: &str = "BundleUnpackFailed";
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub uid: Option<String>,
-    labels: BTreeMap<String, String>,
-    deletion_timestamp: Option<String>,
-    pub finalizers: Vec<String>,
-}
-
-/// The fields that are read of a Subscription, a CSV or an InstallPlan.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Object {
-    pub metadata: Metadata,
-    pub spec: Spec,
-    pub status: Status,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Spec {
-    #[serde(rename = "name")]
-    pub package: String,
-    pub channel: String,
-    pub source: String,
-    pub source_namespace: String,
-    pub install_plan_approval: String,
-    pub replaces: String,
-    approved: bool,
-    cluster_service_version_names: Vec<String>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Status {
-    #[serde(rename = "installedCSV")]
-    pub installed_csv: String,
-    #[serde(rename = "currentCSV")]
-    pub current_csv: String,
-    install_plan_ref: Metadata,
-    phase: String,
-    reason: String,
-    message: String,
-    conditions: Vec<Condition>,
-}
-
-#[derive(Clone, Default, Deserialize, PartialEq)]
-#[serde(default)]
-struct Condition {
-    #[serde(rename = "type")]
-    kind: String,
-    status: String,
-    reason: String,
-    message: String,
-}
-
-fn explain(headline: &str, reason: &str, message: &str) -> String {
-    match (reason, message) {
-        ("", "") => headline.into(),
-        ("", _) => format!("{headline}: {message}"),
-        (_, "") => format!("{headline} ({reason})"),
-        _ => format!("{headline} ({reason}): {message}"),
-    }
-}
-
-impl Condition {
-    fn describe(&self) -> String {
-        explain(&self.kind, &self.reason, &self.message)
-    }
-}
-
-impl Status {
-    fn true_conditions(&self) -> impl Iterator<Item = &Condition> {
-        self.conditions.iter().filter(|one| one.status == "True")
-    }
-
-    fn condition(&self, kind: &str) -> Option<&Condition> {
-        self.true_conditions().find(|one| one.kind == kind)
-    }
-}
-
-impl Object {
-    pub fn is_manual(&self) -> bool {
-        self.spec.install_plan_approval == "Manual"
-    }
-
-    pub fn is_copy(&self) -> bool {
-        self.metadata.labels.contains_key("olm.copiedFrom") || self.status.reason == "Copied"
-    }
-
-    /// A copy does not name its package, so a CSV is known by the start of its name.
-    pub fn is_of(&self, prefixes: [&str; 2]) -> bool {
-        let parts = self.metadata.name.split_once('.');
-        parts.is_some_and(|(start, _)| prefixes.contains(&start))
-    }
-
-    pub fn has_succeeded(&self) -> bool {
-        self.status.phase == "Succeeded"
-    }
-
-    pub fn describe_csv(&self) -> String {
-        let status = &self.status;
-        let phase = match status.phase.as_str() {
-            "" => "new",
-            phase => phase,
-        };
-        let headline = format!("CSV {} is {phase}", self.metadata.name);
-        explain(&headline, &status.reason, &status.message)
-    }
-}
 
 /// What to say if one of these CSVs is a copy of the operator's.
 pub fn installed_elsewhere(csvs: &[Object], prefixes: [&str; 2]) -> Option<String> {

@@ -1,5 +1,8 @@
 //! The installer's decisions, on a clock that the test moves.
 
+#[path = "../../../../rust/olm/objects.rs"]
+#[allow(dead_code, reason = "some of it is only for the calls to the host")]
+mod objects;
 #[path = "../../../../rust/olm/progress.rs"]
 #[allow(dead_code, reason = "some of it is only for the calls to the host")]
 mod progress;
@@ -8,7 +11,10 @@ use std::time::Duration;
 
 use kubehost_sdk::{Value, json, merge, serde_json::from_value};
 
-use self::progress::{Approves, Decision, Intent, Object, Snapshot, Waiter};
+use self::{
+    objects::Object,
+    progress::{Approves, Decision, Intent, Snapshot, Waiter},
+};
 
 const NO_CHANNEL: &str = "constraints not satisfiable: no operators found in channel beta of \
                           package demo in the catalog referenced by subscription ours";

@@ -2,6 +2,7 @@
 //!
 //! Arguments choose among the groups below. With none, all run.
 
+mod ceiling;
 mod mesh;
 mod nodes;
 mod objects;
@@ -16,11 +17,12 @@ use table::Table;
 
 type Group = fn(&Rig, &mut Table);
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("mesh", mesh::install),
     ("one", objects::one),
     ("many", objects::many),
     ("far", objects::far),
+    ("ceiling", ceiling::measure),
     ("wake", wake::measure),
     ("nodes", nodes::sync),
     ("automations", tenants::tasks),
@@ -29,10 +31,8 @@ const GROUPS: [(&str, Group); 9] = [
 ];
 
 fn main() {
-    let (chosen, names): (Vec<_>, _) = (
-        std::env::args().skip(1).collect(),
-        GROUPS.map(|(name, _)| name),
-    );
+    let chosen: Vec<String> = std::env::args().skip(1).collect();
+    let names = GROUPS.map(|(name, _)| name);
     assert!(
         chosen.iter().all(|name| names.contains(&name.as_str())),
         "the groups are: {}",

@@ -71,7 +71,7 @@ fn contenders(rig: &Rig, count: usize) -> [Contender; 5] {
     })
 }
 
-fn new_namespace(rig: &Rig) -> String {
+pub fn new_namespace(rig: &Rig) -> String {
     let name = format!("bench-{}", rig.plane.api.names("/api/v1/namespaces").len());
     rig.plane.api.namespace(&name);
     name

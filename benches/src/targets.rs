@@ -1,7 +1,7 @@
 //! What the figures should be, and whether they are.
 
 use crate::{
-    mesh, nodes, objects,
+    ceiling, mesh, nodes, objects,
     table::{Figure, Key, Table, show},
     tenants, wake,
 };
@@ -20,7 +20,7 @@ enum Target {
 
 use Target::*;
 
-const TARGETS: [(&str, Target); 24] = [
+const TARGETS: [(&str, Target); 27] = [
     (mesh::INSTALL, Time("kubectl", 0.25)),
     (mesh::AGAIN, Time("kubectl", 0.15)),
     (objects::ONE, Time("kubectl", 0.33)),
@@ -32,6 +32,9 @@ const TARGETS: [(&str, Target); 24] = [
     (objects::FAR, Time("kubectl", 0.15)),
     (objects::UNCHANGED, Time("kubectl", 0.15)),
     (objects::UNCHANGED_COLD, Time("kubectl", 0.6)),
+    (ceiling::CONFIG_MAPS, Time(ceiling::WITHOUT, 1.1)),
+    (ceiling::DEPLOYMENTS, Time(ceiling::WITHOUT, 1.1)),
+    (ceiling::CHANGED, Time(ceiling::WITHOUT, 2.2)),
     (wake::WAKE, Later("bare watch", 5.0)),
     (nodes::MANY, Time("native", 1.2)),
     (nodes::MANY, Time("kopf", 0.5)),

@@ -5,11 +5,17 @@ use serde_json::Value;
 
 use crate::{
     base::{
-        format::{diff, json::Fields},
+        format::{
+            diff,
+            json::{self, Fields},
+        },
         progress::Redactor,
     },
     gate::{Preview, PreviewedWrite},
-    k8s::{PART_OF, Target},
+    k8s::{
+        PART_OF, Target,
+        powers::{self, Finding},
+    },
 };
 
 const SERVER_NOISE: [&str; 5] = [
@@ -26,6 +32,11 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) struct Plan {
     pub changes: Vec<Change>,
     pub assumed_waits: Vec<String>,
+    /// What the written objects could do, the worst first, as JSON.
+    powers: Value,
+    /// The same in a few lines for people.
+    #[serde(skip)]
+    pub powers_summary: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,8 +59,13 @@ pub(crate) enum Action {
 }
 
 impl Plan {
-    pub(super) fn of(preview: Preview, redactor: &Redactor) -> Self {
+    pub(super) fn of(preview: Preview, findings: &[Finding], redactor: &Redactor) -> Self {
         Self {
+            powers: redactor.value(json::value_of(findings)),
+            powers_summary: powers::summary(findings)
+                .iter()
+                .map(|line| redactor.text(line))
+                .collect(),
             changes: preview
                 .writes
                 .into_iter()

@@ -34,7 +34,7 @@ pub(crate) struct Session {
     pub deadline: Deadline,
     /// How long a killed run keeps others waiting.
     pub lease_duration: Option<Duration>,
-    /// Whether the plugin is the user's own work, as it is in `host test`.
+    /// Whether the plugin is the user's own work, as it is in `host test` and with `--fast-start`.
     pub runs_own_code: bool,
     /// Present in `host serve`.
     pub tenancy: Option<Tenancy>,

@@ -219,6 +219,9 @@ pub(super) struct GuardArgs {
     /// Consent to what the plugin asks for; never overrides a policy
     #[arg(long)]
     pub trust: bool,
+    /// Start on the faster but younger compiler; for plugins that you wrote yourself
+    #[arg(long, env = "KUBEHOST_FAST_START", value_parser = clap::builder::FalseyValueParser::new())]
+    pub fast_start: bool,
     /// Append one JSON line for each cluster call
     #[arg(long, value_name = "FILE")]
     pub audit_log: Option<PathBuf>,

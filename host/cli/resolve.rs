@@ -93,6 +93,7 @@ impl Context {
         self.set_limits(&args.limit)?;
         let session = &mut self.session;
         session.deadline = Deadline::starting_now(args.timeout, session.deadline.stop.clone());
+        session.runs_own_code = args.fast_start;
         session.lease_duration = args.lease_seconds.map(Duration::from_secs);
         session.guard.policy = args.policy.as_deref().map(Policy::read).transpose()?;
         session.guard.audit_log.clone_from(&args.audit_log);

@@ -144,6 +144,11 @@ fn show_plan(
 ) -> Result<()> {
     let mut lines: Vec<String> = plan.changes.iter().map(|change| change.summary()).collect();
     lines.extend(
+        plan.powers_summary
+            .iter()
+            .map(|line| format!("power: {line}")),
+    );
+    lines.extend(
         plan.assumed_waits
             .iter()
             .map(|wait| format!("assumed: {wait}")),
@@ -176,6 +181,11 @@ fn show_diff(context: &Context, plan: &Plan, format: Option<Format>) -> Result<(
         context
             .terminal
             .line(format!("assumed: {}", printable(wait)));
+    }
+    if plan.has_differences() {
+        for line in &plan.powers_summary {
+            terminal::print(&format!("# power: {}\n", printable(line)))?;
+        }
     }
     for change in plan.changes.iter().filter(|change| !change.diff.is_empty()) {
         let mut text = format!(

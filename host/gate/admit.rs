@@ -39,10 +39,20 @@ impl Pipeline {
 
     /// Audits and words a refusal.
     pub fn refuse(&self, request: &Request, why: &str) -> Fault {
+        self.refuse_with(request, why, |error| error)
+    }
+
+    /// The same, with details added to the error.
+    pub fn refuse_with(
+        &self,
+        request: &Request,
+        why: &str,
+        add: impl FnOnce(ApiError) -> ApiError,
+    ) -> Fault {
         let context = self.context();
         let request = shortened(request);
         let message = format!("{} may not {request}\n{why}", context.plugin);
-        let fault = Fault::from(ApiError::new(reason::DENIED, message));
+        let fault = Fault::from(add(ApiError::new(reason::DENIED, message)));
         context.reporter.emit(Event::Denied);
         let noted = self.audit(&request, Outcome::Failed(&fault), Instant::now());
         match noted.and_then(|()| self.count_request()) {

@@ -33,6 +33,9 @@ struct Line<'a> {
     outcome: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
+    /// For a write past the ceiling: each power, and its field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    powers: Option<&'a serde_json::Value>,
     dry_run: bool,
     duration_ms: f64,
 }
@@ -113,6 +116,10 @@ impl Pipeline {
     /// Writes a call to the audit log, and to the debug log.
     pub fn audit(&self, request: &Request, outcome: Outcome<'_>, began: Instant) -> Result<()> {
         let context = self.context();
+        let powers = match outcome {
+            Outcome::Failed(Fault::Api(error)) => error.details.get("powers"),
+            _ => None,
+        };
         let (outcome, reason) = outcome.words();
         let actor = if self.actor == Actor::Plugin {
             "plugin"
@@ -144,6 +151,7 @@ impl Pipeline {
             object: &request.target,
             outcome,
             reason,
+            powers,
             dry_run: request.dry_run || self.backend().is_dry_run(),
             duration_ms: took.as_micros() as f64 / 1000.0,
         })

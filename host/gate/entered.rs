@@ -89,6 +89,7 @@ impl<'a> Entered<'a> {
                 let prior = self.prior(&request).await?;
                 self.apply_over(request, prior.as_ref()).await
             }
+            Op::Create { .. } => self.gate.send_new(request).await,
             Op::Patch { .. } => self.patch(request).await,
             Op::Delete { .. } => self.delete(request).await,
             _ => self.pipeline().send(request).await,
@@ -107,19 +108,30 @@ impl<'a> Entered<'a> {
 
     /// Whether an apply can be judged only with the object that it would change.
     pub fn needs_prior(self, request: &Request) -> bool {
-        request.body()["metadata"].get("ownerReferences").is_some()
+        self.gate.ceiling().is_some() || request.body()["metadata"].get("ownerReferences").is_some()
     }
 
-    /// Refuses an apply that [`Entered::apply_over`] would, without writing.
-    pub async fn check_apply(self, request: &Request) -> CallResult<()> {
-        if !request.body()["metadata"]
-            .items("ownerReferences")
-            .is_empty()
-            && let Some(prior) = self.prior(request).await?
-        {
-            self.check_new_owners(request, &prior)?;
+    /// Refuses a batch of admitted applies of which one would be refused, before any is written.
+    pub async fn check_batch(self, requests: &[&Request]) -> CallResult<()> {
+        for request in requests {
+            let has_owners = !request.body()["metadata"]
+                .items("ownerReferences")
+                .is_empty();
+            if has_owners && let Some(prior) = self.prior(request).await? {
+                self.check_new_owners(request, &prior)?;
+            }
         }
-        Ok(())
+        self.gate.check_batch(requests).await
+    }
+
+    /// Refuses an adoption that the apply would be refused for, before anything is done for it.
+    pub fn check_adoption(self, request: &Request, prior: &Value) -> CallResult<()> {
+        self.gate.check_foreign(request, prior)
+    }
+
+    /// Refuses a replacement that could not be created, before the old object is deleted.
+    pub async fn check_replacement(self, request: &Request) -> CallResult<()> {
+        self.gate.check_object(request, request.body(), &[]).await
     }
 
     /// Applies over this very object or, without one, only to create. If the cluster has since
@@ -129,18 +141,18 @@ impl<'a> Entered<'a> {
         mut request: Request,
         prior: Option<&Value>,
     ) -> CallResult<Reply> {
-        match prior {
-            Some(prior) => {
-                self.check_new_owners(&request, prior)?;
-                require(&mut request, "uid", prior.meta("uid"));
-            }
-            None if request.has_precondition() => {
-                let message = format!("cannot {request}: it was deleted or replaced meanwhile");
-                return Err(ApiError::new(reason::CONFLICT, message).retryable().into());
-            }
-            None => require(&mut request, "resourceVersion", CREATE_ONLY),
+        if let Some(prior) = prior {
+            self.check_new_owners(&request, prior)?;
+            bind(&mut request, prior)?;
+            return self.gate.send_change(request, prior).await;
         }
-        self.pipeline().send(request).await
+        if request.has_precondition() {
+            return Err(replaced(&request));
+        }
+        if let Some(body) = request.op.body_mut() {
+            body.set_meta("resourceVersion", CREATE_ONLY);
+        }
+        self.gate.send_new(request).await
     }
 
     /// Waits for an object that is being deleted to be gone. A preview assumes that it is.
@@ -213,7 +225,27 @@ impl<'a> Entered<'a> {
                 patch.set_meta("uid", member.meta("uid"));
             }
         }
-        self.pipeline().send(request).await
+        self.change(request).await
+    }
+
+    /// Sends a patch or a delete. A ceiling must know whose the object is, which the plugin may
+    /// have no grant to read.
+    async fn change(self, request: Request) -> CallResult<Reply> {
+        if self.gate.ceiling().is_none() {
+            return self.pipeline().send(request).await;
+        }
+        let (mut request, _) = self.admit(request).await?;
+        let object = super::ceiling::object_of(&request);
+        let Some(prior) = self
+            .pipeline()
+            .as_host()
+            .find(Request::get(object).metadata_only())
+            .await?
+        else {
+            return Err(not_found(&request));
+        };
+        bind(&mut request, &prior)?;
+        self.gate.send_change(request, &prior).await
     }
 
     /// The metadata of a request's object, if that is a member of the release.
@@ -243,28 +275,43 @@ impl<'a> Entered<'a> {
             .as_member_deletion(&request)
             .filter(|_| !is_granted)
         else {
-            return pipeline.send(request).await;
+            return self.change(request).await;
         };
         let Some(prior) = self.prior(&deletion).await? else {
-            let message = format!("cannot {request}: not found");
-            return Err(Fault::from(ApiError::new(reason::NOT_FOUND, message)));
+            return Err(not_found(&request));
         };
         if !self.gate.owns(&prior) {
             let why = "the release did not create it, and the plugin has no `delete` for it";
             return Err(pipeline.refuse(&request, why));
         }
-        if let Op::Delete { uid, .. } = &mut deletion.op {
-            uid.get_or_insert_with(|| prior.meta("uid").into());
-        }
-        pipeline.send(deletion).await
+        bind(&mut deletion, &prior)?;
+        self.gate.send_change(deletion, &prior).await
     }
 }
 
-/// Adds a precondition to a write, unless the plugin gave its own.
-fn require(request: &mut Request, key: &str, value: &str) {
-    if let Some(body) = request.op.body_mut()
-        && body.meta(key).is_empty()
-    {
-        body.set_meta(key, value);
+fn not_found(request: &Request) -> Fault {
+    ApiError::new(reason::NOT_FOUND, format!("cannot {request}: not found")).into()
+}
+
+fn replaced(request: &Request) -> Fault {
+    let message = format!("cannot {request}: it was deleted or replaced meanwhile");
+    ApiError::new(reason::CONFLICT, message).retryable().into()
+}
+
+/// Makes a write fail unless it meets the very object that was checked.
+fn bind(request: &mut Request, prior: &Value) -> CallResult<()> {
+    let checked = prior.meta("uid");
+    let given = match &request.op {
+        Op::Delete { uid, .. } => uid.as_deref().unwrap_or_default(),
+        _ => request.body().meta("uid"),
+    };
+    if !given.is_empty() && given != checked {
+        return Err(replaced(request));
     }
+    if let Op::Delete { uid, .. } = &mut request.op {
+        *uid = Some(checked.into());
+    } else if let Some(body) = request.op.body_mut() {
+        body.set_meta("uid", checked);
+    }
+    Ok(())
 }

@@ -6,12 +6,9 @@ use serde_json::Value;
 
 use super::{Fence, Reply, RunContext, WaitOutcome, Watch, pipeline::Pipeline};
 use crate::{
-    base::error::{CallResult, Result, optional},
-    k8s::{Op, Request, Resource, Selectors, Target, goal::Goal, readiness::Readiness},
+    base::error::{CallResult, Result},
+    k8s::{Request, Resource, Target, goal::Goal, readiness::Readiness},
 };
-
-/// Metadata is small, so a page can hold many.
-const METADATA_PAGE: u32 = 2000;
 
 /// Its requests are validated and audited, and need no grant.
 #[derive(Clone)]
@@ -61,9 +58,7 @@ impl HostGate {
 
     /// The metadata of all objects with these labels. A kind that is not served has none.
     pub async fn list_metadata(&self, target: Target, labels: &str) -> CallResult<Vec<Value>> {
-        let request = Request::new(Op::list(Selectors::labels(labels), METADATA_PAGE), target)
-            .metadata_only();
-        Ok(optional(self.list_all(request, |item| item).await)?.unwrap_or_default())
+        self.0.list_metadata(target, labels).await
     }
 
     pub fn watch(&self, request: Request) -> CallResult<Watch> {

@@ -5,13 +5,15 @@ use serde_json::Value;
 use super::pipeline::Pipeline;
 use crate::{
     base::{
-        error::{CallResult, Fault},
+        error::{CallResult, Fault, optional},
         format::json::Fields,
     },
-    k8s::{Op, Request, Target},
+    k8s::{Op, Request, Selectors, Target},
 };
 
 const MOST_RESTARTS: usize = 3;
+/// Metadata is small, so a page can hold many.
+const METADATA_PAGE: u32 = 2000;
 
 pub(crate) struct Page {
     pub items: Vec<Value>,
@@ -37,6 +39,13 @@ impl Page {
 }
 
 impl Pipeline {
+    /// The metadata of all objects with these labels. A kind that is not served has none.
+    pub async fn list_metadata(&self, target: Target, labels: &str) -> CallResult<Vec<Value>> {
+        let op = Op::list(Selectors::labels(labels), METADATA_PAGE);
+        let request = Request::new(op, target).metadata_only();
+        Ok(optional(self.list_all(request, |item| item).await)?.unwrap_or_default())
+    }
+
     /// Sends a list and follows it to its end. Only what `keep` makes of each item stays in
     /// memory.
     pub async fn list_all<T>(

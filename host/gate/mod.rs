@@ -8,8 +8,10 @@ mod admit;
 mod audit;
 mod authorise;
 mod backend;
+mod ceiling;
 mod cleared;
 mod entered;
+mod facts;
 mod fence;
 mod host;
 mod list;
@@ -74,6 +76,9 @@ struct Shared {
     fence: OnceLock<Fence>,
     /// Whether a write of the plugin may have reached the cluster.
     has_written: AtomicBool,
+    facts: facts::FactCache,
+    /// Under a ceiling, its holder may write a role or a binding.
+    rbac_turn: tokio::sync::Mutex<()>,
 }
 
 /// The gates of one run. Only this gives a [`HostGate`], so a plugin's cannot be turned into one.
@@ -85,6 +90,8 @@ pub(crate) fn open(backend: Arc<dyn Backend>, context: RunContext) -> Gates {
         backend,
         fence: OnceLock::new(),
         has_written: AtomicBool::new(false),
+        facts: facts::FactCache::default(),
+        rbac_turn: tokio::sync::Mutex::default(),
     }))
 }
 

@@ -44,6 +44,12 @@ impl<'a> Entry<'a> {
         &self.0["fieldsV1"]
     }
 
+    /// Whether it holds more than which object this is, and its metadata.
+    pub fn has_content(self) -> bool {
+        children(self.fields())
+            .any(|(key, _)| !matches!(key.as_str(), "f:apiVersion" | "f:kind" | "f:metadata"))
+    }
+
     /// Whether it holds the field that these keys lead to.
     pub fn holds(self, path: &[&str]) -> bool {
         let mut fields = self.fields();

@@ -97,7 +97,7 @@ pub(crate) fn other_tool(object: &Value, is_ours: impl Fn(&str) -> bool) -> Opti
         object["kind"].as_str(),
         Some("ServiceAccount" | "Namespace")
     );
-    let have_nothing_left = !is_often_bare && !ours.iter().any(|entry| has_content(*entry));
+    let have_nothing_left = !is_often_bare && !ours.iter().any(|entry| entry.has_content());
     for entry in theirs {
         // A controller that applies sets fields of its own. A rival sets ours.
         let sets_ours = ours
@@ -105,20 +105,12 @@ pub(crate) fn other_tool(object: &Value, is_ours: impl Fn(&str) -> bool) -> Opti
             .any(|own| managed_fields::overlap(own.fields(), entry.fields()));
         let is_rival = entry.is_apply()
             && !entry.manager().starts_with("kubehost")
-            && (sets_ours || (have_nothing_left && has_content(entry)));
+            && (sets_ours || (have_nothing_left && entry.has_content()));
         if is_rival || APPLIERS.contains(&entry.manager()) {
             return Some(format!("the field manager {:?}", entry.manager()));
         }
     }
     None
-}
-
-/// Whether it holds anything but metadata.
-fn has_content(entry: Entry<'_>) -> bool {
-    entry
-        .fields()
-        .as_object()
-        .is_some_and(|fields| fields.keys().any(|key| key != "f:metadata"))
 }
 
 #[cfg(test)]

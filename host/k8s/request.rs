@@ -251,6 +251,17 @@ impl Request {
         })
     }
 
+    /// Whether its object says nothing but what it is called.
+    pub fn is_bare(&self) -> bool {
+        let has_only = |value: &Value, keys: &[&str]| {
+            value
+                .as_object()
+                .is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
+        };
+        has_only(self.body(), &["apiVersion", "kind", "metadata"])
+            && has_only(&self.body()["metadata"], &["name", "namespace"])
+    }
+
     /// Whether it shows a plugin secret data.
     pub fn is_reveal(&self) -> bool {
         matches!(

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{Release, members::Member};
 use crate::{
     base::{error::CallResult, format::json::Fields, remedy::Remedy},
-    gate::ReleaseScope,
+    gate::{Entered, ReleaseScope},
     k8s::{
-        PART_OF, Target, kinds,
+        PART_OF, Request, Target, kinds,
         managed_fields::{self, Entry},
         ownership,
     },
@@ -44,9 +44,11 @@ impl Release {
     /// that follows brings the label. Gives whether it is.
     pub(super) async fn begin_adoption(
         &self,
-        target: &Target,
+        entered: Entered<'_>,
+        request: &Request,
         existing: &Value,
     ) -> CallResult<bool> {
+        let target = &request.target;
         if !self.options.apply.adopt || self.owns(existing) {
             return Ok(false);
         }
@@ -61,6 +63,7 @@ impl Release {
             }
             former_owner = Some(owner.manager());
         }
+        entered.check_adoption(request, existing)?;
         let is_absorbed = |entry: Entry<'_>| {
             entry.subresource().is_empty()
                 && (PREDECESSORS.contains(&entry.manager())

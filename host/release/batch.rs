@@ -187,7 +187,7 @@ async fn admit_all(entered: Entered<'_>, requests: Vec<Request>) -> CallResult<V
             ))
             .into());
         }
-        entered.check_apply(&request).await?;
+
         items.push(Item {
             index,
             request,
@@ -195,6 +195,8 @@ async fn admit_all(entered: Entered<'_>, requests: Vec<Request>) -> CallResult<V
             prior: PriorState::Absent,
         });
     }
+    let admitted: Vec<&Request> = items.iter().map(|item| &item.request).collect();
+    entered.check_batch(&admitted).await?;
     Ok(items)
 }
 

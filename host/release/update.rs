@@ -81,7 +81,9 @@ impl<'a> Update<'a> {
     pub async fn run(mut self) -> CallResult<Option<Reply>> {
         let release = self.release;
         let target = self.request.target.clone();
-        self.is_adopting = release.begin_adoption(&target, &self.existing).await?;
+        self.is_adopting = release
+            .begin_adoption(self.entered, &self.request, &self.existing)
+            .await?;
         self.request.part_of = self.label();
         let reply = if self.changes_nothing() {
             self.read().await?
@@ -100,7 +102,7 @@ impl<'a> Update<'a> {
         }
         if self.is_adopting {
             release.finish_adoption(&target, &reply.object).await?;
-        } else if !release.owns(&reply.object) && !is_bare(self.request.body()) {
+        } else if !release.owns(&reply.object) && !self.request.is_bare() {
             release.tell_of_foreign(&target, &self.existing, &reply.object);
         }
         if self.existing["metadata"]["generation"] != reply.object["metadata"]["generation"] {
@@ -126,7 +128,7 @@ impl<'a> Update<'a> {
         let manager = &self.entered.context().field_manager;
         let has_our_fields =
             managed_fields::entries(&self.existing).any(|entry| entry.manager() == manager);
-        self.request.part_of.is_none() && !has_our_fields && is_bare(self.request.body())
+        self.request.part_of.is_none() && !has_our_fields && self.request.is_bare()
     }
 
     async fn read(&self) -> CallResult<Option<Reply>> {
@@ -272,6 +274,7 @@ impl<'a> Update<'a> {
         if !self.release.options.apply.replace {
             return Err(error.detail("replaceable", true).into());
         }
+        self.entered.check_replacement(&self.request).await?;
         let uid = self.existing.meta("uid");
         let deletion = Request {
             op: Op::delete(Some(uid)),
@@ -348,15 +351,4 @@ fn is_placeholder(value: &Value) -> bool {
         Value::Object(map) => map.is_empty(),
         Value::Bool(_) | Value::Number(_) => false,
     }
-}
-
-/// Whether an object says nothing but what it is called.
-fn is_bare(object: &Value) -> bool {
-    let has_only = |value: &Value, keys: &[&str]| {
-        value
-            .as_object()
-            .is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
-    };
-    has_only(object, &["apiVersion", "kind", "metadata"])
-        && has_only(&object["metadata"], &["name", "namespace"])
 }

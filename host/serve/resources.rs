@@ -6,11 +6,13 @@
     reason = "several printed columns have the same type"
 )]
 
+use crate::plugin::permissions::ceiling::Ceiling;
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON},
     apimachinery::pkg::apis::meta::v1::{LabelSelector, Time},
 };
 use kube::{CustomResource, CustomResourceExt, Resource};
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -213,6 +215,19 @@ pub(super) struct PolicyFile {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
     deny: Option<Value>,
+    /// The most that the objects which plugins write may be able to do, as in a policy file.
+    /// Without it there is no ceiling.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "even_if_null"
+    )]
+    #[schemars(schema_with = "ceiling_schema")]
+    powers: Option<Value>,
+    /// Whether a plugin that asks for more than this allows may start all the same, with each of
+    /// its calls held to this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    narrow: Option<bool>,
     /// The limits of each run, as in a policy file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
@@ -251,6 +266,27 @@ pub(super) struct PolicyStatus {
 
 fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// `powers:` with nothing under it is the lowest ceiling, and must not be read as none.
+fn even_if_null<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+/// The server would drop a misspelt key silently, and a null too. Kept, the first makes the policy
+/// invalid.
+fn ceiling_schema(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = Ceiling::json_schema(generator);
+    let mut keep_unknown = RecursiveTransform(|schema: &mut Schema| {
+        if schema.remove("additionalProperties").is_some() {
+            schema.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+        }
+    });
+    keep_unknown.transform(&mut schema);
+    schema.insert("nullable".into(), true.into());
+    schema
 }
 
 fn any_value(_: &mut SchemaGenerator) -> Schema {
@@ -309,7 +345,13 @@ mod tests {
     #[test]
     fn definitions_accept_what_those_of_release_1_0_0_did() {
         let released = yaml::parse(include_bytes!("../../tests/fixtures/crds-1.0.0.yaml")).unwrap();
-        let derived = value_of(definitions());
+        let mut derived = value_of(definitions());
+        // These optional keys have come since. A policy that had them was invalid.
+        let spec = "/1/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+        let keys = derived.pointer_mut(spec).unwrap().as_object_mut().unwrap();
+        for key in ["powers", "narrow"] {
+            keys.remove(key).unwrap();
+        }
         assert_eq!(
             yaml::write(&essence(&derived)),
             yaml::write(&essence(&released))

@@ -14,7 +14,7 @@ fn author() -> Bench {
         host.env(&name, &value)
     });
     Bench {
-        host: host.env(
+        host: host.env("KUBEHOST_FAST_START", "1").env(
             "CARGO_TARGET_DIR",
             concat!(env!("CARGO_TARGET_TMPDIR"), "/authoring"),
         ),

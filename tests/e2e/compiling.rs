@@ -18,7 +18,7 @@ fn with_empty_cache() -> Shell {
 }
 
 #[test]
-fn only_a_bundled_task_starts_on_the_baseline_compiler() {
+fn only_a_bundled_task_starts_on_the_baseline_compiler_unasked() {
     let host = with_empty_cache();
     host.run(&format!("{} -v", offline_run()))
         .expect(0, &[FIRST]);
@@ -29,6 +29,8 @@ fn only_a_bundled_task_starts_on_the_baseline_compiler() {
     );
     host.run("run stranger.wasm -v --trust")
         .expect(1, &[OPTIMISED]);
+    host.run("run stranger.wasm -v --fast-start")
+        .expect(1, &[FIRST]);
 }
 
 /// Runs a test case on a task that does this when it starts.

@@ -23,6 +23,7 @@ mod limits;
 mod olm;
 mod permissions;
 mod policies;
+mod powers;
 mod powervs;
 mod reading;
 mod recordings;

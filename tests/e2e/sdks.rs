@@ -64,7 +64,9 @@ fn built(language: &str, file: &str, source: &str) -> Shell {
 }
 
 fn try_way(host: &Shell, way: &str) -> Finished {
-    host.run(&format!("run tried/plugin.wasm -o json --set way={way}"))
+    host.run(&format!(
+        "run tried/plugin.wasm --fast-start -o json --set way={way}"
+    ))
 }
 
 #[test]

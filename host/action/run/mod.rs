@@ -22,7 +22,7 @@ use crate::{
         output::Files,
         remedy::Remedy,
     },
-    gate::{self, Endpoint, Gates},
+    gate::{self, Endpoint, Gates, PluginGate},
     plugin::{
         Plugin, World,
         input::{Input, Prepared},
@@ -131,11 +131,29 @@ impl Run {
             World::Controller => self.run_controller(&gates, input).await,
             World::Task { .. } => self.run_task(&gates, name, input, harmless).await,
         };
-        let returned = result.map_err(|error| after_writes(error, &gates))?;
+        result.map_err(|error| after_writes(error, &gates))
+    }
+
+    /// `gate` is the one that the plugin's calls went through.
+    async fn outcome(
+        &self,
+        returned: Returned,
+        gates: &Gates,
+        gate: &PluginGate,
+    ) -> Result<Outcome> {
+        let mut plan = None;
+        if let Some(preview) = gates.preview() {
+            let findings = gate.powers_of(&preview).await?;
+            plan = Some(Plan::of(
+                preview,
+                &findings,
+                &self.session.reporter.redactor,
+            ));
+        }
         Ok(Outcome {
             output: returned.output,
             files: returned.files,
-            plan: gates.preview().map(|preview| Plan::of(preview, redactor)),
+            plan,
         })
     }
 
@@ -252,7 +270,7 @@ impl Run {
         name: Name,
         input: Prepared,
         harmless: Rules,
-    ) -> Result<Returned> {
+    ) -> Result<Outcome> {
         let Self {
             session, options, ..
         } = self;
@@ -291,7 +309,7 @@ impl Run {
                 release.prune(&self.prune_options(harmless)).await?;
             }
             release.conclude(Ok(&returned.output)).await?;
-            Ok(returned)
+            self.outcome(returned, gates, invoker.gate()).await
         };
         session.guarded(&release, work).await
     }
@@ -312,7 +330,7 @@ impl Run {
         }
     }
 
-    async fn run_controller(&self, gates: &Gates, input: Prepared) -> Result<Returned> {
+    async fn run_controller(&self, gates: &Gates, input: Prepared) -> Result<Outcome> {
         let Self {
             session, options, ..
         } = self;
@@ -358,10 +376,18 @@ impl Run {
         } else {
             json!({"reconciled": reconciled})
         };
-        Ok(Returned {
+        let returned = Returned {
             output,
             files: Files::new(),
-        })
+        };
+        session
+            .deadline
+            .timed(
+                &session.limits(),
+                &session.reporter,
+                self.outcome(returned, gates, &gates.plugin(None)),
+            )
+            .await
     }
 }
 

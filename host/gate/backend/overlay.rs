@@ -102,6 +102,12 @@ impl Overlay {
             Some(object) => object,
             None => simulate::write(request, before.as_ref(), cleared.field_manager())?,
         };
+        if request.dry_run {
+            return Ok(Reply {
+                created: before.is_none(),
+                object,
+            });
+        }
         let after = request.op.body().map(|_| object.clone());
         let mut target = request.target.clone();
         // The server may have chosen the name.

@@ -44,8 +44,7 @@ pub(super) fn write(request: &Request, before: Option<&Value>, manager: &str) ->
                 "it already exists",
             ));
         }
-        (Op::Create { object: sent }, None) => lay_over(&mut object, sent),
-        (Op::Apply { object: sent, .. }, _) => {
+        (Op::Create { object: sent } | Op::Apply { object: sent, .. }, _) => {
             if let Some(before) = before {
                 drop_unsent(&mut object, before, sent, manager);
             }

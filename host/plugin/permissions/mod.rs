@@ -32,6 +32,8 @@ pub(crate) struct PolicyRules {
     pub deny: Rules,
     /// Whether a plugin that asks for more may start all the same, with each call held to this.
     pub narrows: bool,
+    /// The most that the written objects may be able to do.
+    pub powers: Option<ceiling::Ceiling>,
 }
 
 impl PolicyRules {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{PolicyRules, Rules, template::Scope};
+use super::{PolicyRules, Rules, ceiling::Ceiling, template::Scope};
 use crate::{
     base::{
         error::{Error, Result},
@@ -39,10 +39,29 @@ struct Document {
     /// What plugins may not do, even if it is allowed.
     #[serde(default, skip_serializing_if = "Rules::is_empty")]
     deny: Rules,
+    /// The most that the objects which plugins write may be able to do. What it does not mention is
+    /// denied. Without it there is no ceiling.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "even_if_empty"
+    )]
+    powers: Option<Ceiling>,
+    /// Whether a plugin that asks for more than this allows may start all the same, with each of
+    /// its calls held to this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    narrow: bool,
     /// Limits by name. They replace the defaults, and a flag can only lower them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "limits_schema")]
     limits: BTreeMap<String, Value>,
+}
+
+/// `powers:` with nothing under it is the lowest ceiling, and must not be read as none.
+fn even_if_empty<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Ceiling>, D::Error> {
+    Ok(Some(Option::deserialize(deserializer)?.unwrap_or_default()))
 }
 
 fn limits_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -90,6 +109,11 @@ impl Policy {
         }
         for key in &document.keys {
             crate::plugin::registry::PublicKey::parse(key).map_err(|error| error.within("keys"))?;
+        }
+        if let Some(ceiling) = &document.powers {
+            ceiling
+                .validate()
+                .map_err(|problem| Error::usage(problem).within("powers"))?;
         }
         // A slip in an allow rule shows as a denial. One in a deny rule would never show.
         let mut warnings = Vec::new();
@@ -182,7 +206,9 @@ impl Policy {
         Ok(PolicyRules {
             allow: scope.substitute(&self.document.allow)?,
             deny: scope.substitute(&self.document.deny)?,
-            narrows: plugin.is_some_and(|plugin| self.pins_earlier_build(plugin)),
+            narrows: self.document.narrow
+                || plugin.is_some_and(|plugin| self.pins_earlier_build(plugin)),
+            powers: self.document.powers.clone(),
         })
     }
 }

@@ -6,6 +6,7 @@ mod deployment;
 mod fairness;
 mod isolation;
 mod lifecycle;
+mod powers;
 mod status;
 
 use std::sync::{Arc, Mutex, Weak};

@@ -1,0 +1,303 @@
+//! Holds a plugin's writes to the `powers:` of its policy.
+//!
+//! A new object is judged as it is sent. A change is judged by what a dry run of it gives, and is
+//! then written only to the very version that the dry run saw.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::{Value, json};
+
+use super::{PluginGate, Preview, Reply};
+use crate::{
+    base::{
+        error::{ApiError, CallResult, Fault, reason},
+        format::json::Fields,
+    },
+    k8s::{
+        Identity, Request, Target,
+        kinds::{self, RBAC, Stage},
+        powers::{self, Finding},
+    },
+    plugin::permissions::ceiling::Ceiling,
+};
+
+/// How often an object may change between its dry run and its write.
+const MOST_RACES: usize = 8;
+/// How many findings a denial names.
+const MOST_NAMED: usize = 5;
+/// With fewer objects of a kind, reading each is as cheap as a list.
+const WORTH_A_LIST: usize = 8;
+
+fn is_rbac(target: &Target) -> bool {
+    target.group() == RBAC
+        || kinds::twin(target.group(), &target.kind).is_some_and(|(group, _)| group == RBAC)
+}
+
+/// The object itself, where a request is about its status or scale.
+pub(super) fn object_of(request: &Request) -> Target {
+    Target {
+        subresource: None,
+        ..request.target.clone()
+    }
+}
+
+impl PluginGate {
+    pub(super) fn ceiling(&self) -> Option<&Ceiling> {
+        self.context().grants.policy.as_ref()?.powers.as_ref()
+    }
+
+    /// The powers of all that a dry run would write.
+    pub async fn powers_of(&self, preview: &Preview) -> CallResult<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for write in &preview.writes {
+            // The host writes only its own bookkeeping.
+            if write.by_host {
+                continue;
+            }
+            if write.before != write.after
+                && write
+                    .before
+                    .as_ref()
+                    .is_some_and(|before| self.is_foreign(before))
+            {
+                findings.push(powers::foreign(&write.target));
+            }
+            if let Some(object) = write.after.as_ref().filter(|_| !write.target.is_scale()) {
+                findings.extend(powers::of(object, &self.facts_for(object, &[]).await?));
+            }
+        }
+        findings.sort_by_key(Finding::power);
+        Ok(findings)
+    }
+
+    /// Sends a write that can only bring a new object into being.
+    pub(super) async fn send_new(&self, request: Request) -> CallResult<Reply> {
+        if self.ceiling().is_none() {
+            return self.pipeline.send(request).await;
+        }
+        let (request, _) = self.pipeline.admit(request).await?;
+        let _turn = self.turn_for(&request.target).await;
+        self.check_object(&request, request.body(), &[]).await?;
+        self.write(request).await
+    }
+
+    /// Sends a write to an object that exists. `prior` is its metadata, and the write must already
+    /// be bound to its UID.
+    pub(super) async fn send_change(&self, request: Request, prior: &Value) -> CallResult<Reply> {
+        if self.ceiling().is_none() {
+            return self.pipeline.send(request).await;
+        }
+        let (request, _) = self.pipeline.admit(request).await?;
+        self.check_foreign(&request, prior)?;
+        let is_status = request.target.subresource.as_deref() == Some("status");
+        let is_inert = powers::is_inert(&object_of(&request));
+        if request.op.body().is_none() || is_status || is_inert {
+            return self.write(request).await;
+        }
+        let _turn = self.turn_for(&request.target).await;
+        let is_version_given = !request.body().meta("resourceVersion").is_empty();
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let result = self.result_of(&request).await?;
+            self.check_object(&request, &result, &[]).await?;
+            let mut pinned = request.clone();
+            if let Some(body) = pinned.op.body_mut() {
+                // A version that the plugin gave must be the one that was judged, too.
+                if is_version_given
+                    && body.meta("resourceVersion") != result.meta("resourceVersion")
+                {
+                    let message = format!("cannot {request}: the object has been modified");
+                    return Err(ApiError::new(reason::CONFLICT, message).retryable().into());
+                }
+                body.set_meta("resourceVersion", result.meta("resourceVersion"));
+            }
+            match self.write(pinned).await {
+                Err(fault)
+                    if fault.is(reason::CONFLICT) && !is_version_given && attempts < MOST_RACES => {
+                }
+                written => return written,
+            }
+        }
+    }
+
+    /// The object as a change would leave it.
+    async fn result_of(&self, request: &Request) -> CallResult<Value> {
+        if request.target.is_scale() {
+            // More replicas run whatever the workload holds now.
+            return Ok(self
+                .pipeline
+                .as_host()
+                .send(Request::get(object_of(request)))
+                .await?
+                .object);
+        }
+        let trial = Request {
+            metadata_only: false,
+            ..request.clone().dry_run()
+        };
+        Ok(self.pipeline.send(trial).await?.object)
+    }
+
+    /// Roles and bindings are judged by each other, so a run writes them one at a time.
+    async fn turn_for(&self, target: &Target) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        if !is_rbac(target) {
+            return None;
+        }
+        let shared = &self.pipeline.shared;
+        let turn = shared.rbac_turn.lock().await;
+        shared.facts.note_write(target);
+        Some(turn)
+    }
+
+    async fn write(&self, request: Request) -> CallResult<Reply> {
+        let target = request.target.clone();
+        let result = self.pipeline.send(request).await;
+        self.pipeline.shared.facts.note_write(&target);
+        result
+    }
+
+    /// Refuses a batch of applies of which one would be refused, as far as that can be told before
+    /// any is written. Each is still judged when its turn comes.
+    pub(super) async fn check_batch(&self, requests: &[&Request]) -> CallResult<()> {
+        if self.ceiling().is_none() {
+            return Ok(());
+        }
+        let existing = self.existing(requests).await?;
+        let mut own = Vec::new();
+        for request in requests {
+            match existing.get(&request.target.identity()) {
+                // What is sent to such an object may be only a part of it.
+                Some(prior) if self.is_foreign(prior) && request.is_bare() => {}
+                Some(prior) if self.is_foreign(prior) => self.check_foreign(request, prior)?,
+                _ => own.push(*request),
+            }
+        }
+        let can_be_named = |request: &&&Request| {
+            matches!(
+                Stage::of(&request.target),
+                Stage::Referenced | Stage::Referring
+            )
+        };
+        let pending: Vec<&Value> = own
+            .iter()
+            .filter(can_be_named)
+            .map(|request| request.body())
+            .collect();
+        for request in own {
+            self.check_object(request, request.body(), &pending).await?;
+        }
+        Ok(())
+    }
+
+    /// The metadata of those objects that exist, and that may be read.
+    async fn existing(&self, requests: &[&Request]) -> CallResult<HashMap<Identity, Value>> {
+        let host = self.pipeline.as_host();
+        let mut collections = BTreeMap::<Identity, Vec<&Target>>::new();
+        for request in requests {
+            let collection = Identity {
+                name: String::new(),
+                ..request.target.identity()
+            };
+            collections
+                .entry(collection)
+                .or_default()
+                .push(&request.target);
+        }
+        let mut existing = HashMap::new();
+        for targets in collections.into_values() {
+            let collection = Target {
+                name: None,
+                ..targets[0].clone()
+            };
+            let mut found = Vec::new();
+            if targets.len() >= WORTH_A_LIST {
+                found = unless_forbidden(host.list_metadata(collection.clone(), "").await)?;
+            } else {
+                for target in targets {
+                    found.extend(unless_forbidden(
+                        host.find(Request::get(target.clone()).metadata_only())
+                            .await,
+                    )?);
+                }
+            }
+            for object in found {
+                existing.insert(
+                    collection.clone().named(object.meta("name")).identity(),
+                    object,
+                );
+            }
+        }
+        Ok(existing)
+    }
+
+    pub(super) fn check_foreign(&self, request: &Request, prior: &Value) -> CallResult<()> {
+        if !self.is_foreign(prior) {
+            return Ok(());
+        }
+        self.check_findings(request, &[powers::foreign(&object_of(request))])
+    }
+
+    pub(super) async fn check_object(
+        &self,
+        request: &Request,
+        object: &Value,
+        pending: &[&Value],
+    ) -> CallResult<()> {
+        if self.ceiling().is_none() || powers::is_inert(&object_of(request)) {
+            return Ok(());
+        }
+        let mut facts = self.facts_for(object, pending).await?;
+        // Another run could bind it between this check and the write, so it counts as bound.
+        if is_rbac(&request.target) && request.target.kind == "Role" {
+            facts.all_bindings = false;
+        }
+        self.check_findings(request, &powers::of(object, &facts))
+    }
+
+    fn check_findings(&self, request: &Request, findings: &[Finding]) -> CallResult<()> {
+        let Some(ceiling) = self.ceiling() else {
+            return Ok(());
+        };
+        let mut lines = vec!["that is more than the policy's `powers` allow".to_owned()];
+        let mut named = Vec::new();
+        let mut unnamed = 0;
+        for finding in findings {
+            let Err(needed) = ceiling.check(finding, &self.context().namespace) else {
+                continue;
+            };
+            if named.len() == MOST_NAMED {
+                unnamed += 1;
+                continue;
+            }
+            let place = if finding.field.is_empty() {
+                String::new()
+            } else {
+                format!("{}: ", finding.field)
+            };
+            lines.push(format!(
+                "{place}{}\n  to allow it: {needed}",
+                finding.detail()
+            ));
+            named.push(json!({"power": finding.power(), "field": finding.field}));
+        }
+        if named.is_empty() {
+            return Ok(());
+        }
+        if unnamed > 0 {
+            lines.push(format!("and {unnamed} more"));
+        }
+        Err(self
+            .pipeline
+            .refuse_with(request, &lines.join("\n"), |error| {
+                error.detail("powers", named)
+            }))
+    }
+}
+
+fn unless_forbidden<T: Default>(result: CallResult<T>) -> CallResult<T> {
+    match result {
+        Err(Fault::Api(error)) if error.is_rbac() => Ok(T::default()),
+        other => other,
+    }
+}

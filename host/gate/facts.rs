@@ -1,0 +1,207 @@
+//! Looks up what an object's powers depend on: who made what it refers to, and which roles and
+//! bindings there are.
+//!
+//! These reads are the host's, as the same user. What cannot be read stays unknown, and a ceiling
+//! takes that for the worst.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::PluginGate;
+use crate::{
+    base::error::{CallResult, Fault, optional},
+    k8s::{
+        Op, Request, Selectors, Target,
+        kinds::{RBAC, Stage},
+        managed_fields::{self, Entry},
+        powers::{self, Facts, Question},
+    },
+};
+
+/// How long an answer is used, unless the run itself writes something that may change it.
+const FRESH_FOR: Duration = Duration::from_secs(2);
+const PAGE: u32 = 500;
+
+/// The objects that a question found. `None` if they may not be read.
+type Answer = Option<Arc<Vec<Value>>>;
+
+/// Recent answers, so that a thousand workloads of one account ask about it once.
+#[derive(Default)]
+pub(super) struct FactCache(Mutex<Answers>);
+
+#[derive(Default)]
+struct Answers {
+    since: Option<Instant>,
+    by_target: HashMap<String, Arc<OnceCell<Answer>>>,
+}
+
+impl FactCache {
+    fn slot(&self, target: &Target) -> Arc<OnceCell<Answer>> {
+        let mut answers = self.0.lock();
+        if answers
+            .since
+            .is_none_or(|since| since.elapsed() > FRESH_FOR)
+        {
+            *answers = Answers {
+                since: Some(Instant::now()),
+                by_target: HashMap::new(),
+            };
+        }
+        answers
+            .by_target
+            .entry(target.to_string())
+            .or_default()
+            .clone()
+    }
+
+    /// Forgets what a write to this object may have changed.
+    pub fn note_write(&self, target: &Target) {
+        if matches!(Stage::of(target), Stage::Referenced | Stage::Referring)
+            && target.kind != "ConfigMap"
+        {
+            self.0.lock().since = None;
+        }
+    }
+}
+
+/// What a question is about.
+fn subject(question: &Question) -> Target {
+    let all = |kind, namespace| Target::kind(&format!("{RBAC}/v1"), kind, namespace);
+    match question {
+        Question::Made(target) | Question::Role(target) => target.clone(),
+        Question::ClusterRoles => all("ClusterRole", None),
+        Question::ClusterRoleBindings => all("ClusterRoleBinding", None),
+        Question::RoleBindings { namespace } => Target {
+            all_namespaces: namespace.is_none(),
+            ..all("RoleBinding", namespace.as_deref())
+        },
+    }
+}
+
+impl PluginGate {
+    /// Whether the plugin made this object. What it made by `create`, or as a controller, has no
+    /// label, and is known by having no other author but those whom `is_bystander` names.
+    fn has_made(&self, object: &Value, is_bystander: impl Fn(&str) -> bool) -> bool {
+        let manager = &self.context().field_manager;
+        let (ours, others): (Vec<Entry<'_>>, Vec<Entry<'_>>) = managed_fields::entries(object)
+            .filter(|entry| entry.subresource().is_empty())
+            .partition(|entry| entry.manager() == manager);
+        let is_author = ours
+            .iter()
+            .any(|entry| entry.has_content() || object["kind"] == "ServiceAccount");
+        self.owns(object) || (is_author && others.iter().all(|entry| is_bystander(entry.manager())))
+    }
+
+    /// Whether changing this object is the power `foreign`.
+    pub(super) fn is_foreign(&self, object: &Value) -> bool {
+        !self.has_made(object, |manager| {
+            matches!(manager, "kube-controller-manager" | "kube-scheduler")
+        })
+    }
+
+    /// All that is needed to judge `object`. The `pending` objects count as written by the plugin.
+    pub(super) async fn facts_for(&self, object: &Value, pending: &[&Value]) -> CallResult<Facts> {
+        let mut facts = Facts {
+            run_namespace: self.context().namespace.clone(),
+            all_cluster_roles: true,
+            all_bindings: true,
+            ..Facts::default()
+        };
+        for question in powers::questions(object) {
+            let subject = subject(&question);
+            let answer = self.answer(&subject).await?;
+            match (&question, &answer) {
+                (Question::ClusterRoles, None) => facts.all_cluster_roles = false,
+                (Question::RoleBindings { .. } | Question::ClusterRoleBindings, None) => {
+                    facts.all_bindings = false
+                }
+                _ => {}
+            }
+            let pending: Vec<&Value> = pending
+                .iter()
+                .copied()
+                .filter(|object| is_among(object, &subject))
+                .collect();
+            for stored in answer.iter().flat_map(|objects| objects.iter()) {
+                let identity = Target::of(stored).identity();
+                if !pending
+                    .iter()
+                    .any(|object| Target::of(object).identity() == identity)
+                {
+                    learn(
+                        &mut facts,
+                        &question,
+                        stored,
+                        self.has_made(stored, |_| false),
+                    );
+                }
+            }
+            for object in pending {
+                learn(&mut facts, &question, object, true);
+            }
+        }
+        Ok(facts)
+    }
+
+    async fn answer(&self, subject: &Target) -> CallResult<Answer> {
+        let slot = self.pipeline.shared.facts.slot(subject);
+        let read = async || match self.read(subject).await {
+            Ok(objects) => Ok(Some(Arc::new(objects))),
+            Err(Fault::Api(error)) if !error.retryable => Ok(None),
+            Err(fault) => Err(fault),
+        };
+        slot.get_or_try_init(read).await.cloned()
+    }
+
+    async fn read(&self, subject: &Target) -> CallResult<Vec<Value>> {
+        let host = self.pipeline.as_host();
+        if subject.name.is_none() {
+            let list = Request::new(Op::list(Selectors::default(), PAGE), subject.clone());
+            return Ok(optional(host.list_all(list, |item| item).await)?.unwrap_or_default());
+        }
+        let read = Request {
+            metadata_only: subject.group() != RBAC,
+            ..Request::get(subject.clone())
+        };
+        let mut found = host.find(read).await?;
+        if let Some(object) = &mut found {
+            object["apiVersion"] = subject.api_version.as_str().into();
+            object["kind"] = subject.kind.as_str().into();
+        }
+        Ok(found.into_iter().collect())
+    }
+}
+
+/// Whether an object is the one, or one of those, that a question is about.
+fn is_among(object: &Value, subject: &Target) -> bool {
+    if object["kind"] != *subject.kind {
+        return false;
+    }
+    let target = Target::of(object);
+    target.group() == subject.group()
+        && (subject.all_namespaces || target.namespace == subject.namespace)
+        && (subject.name.is_none() || target.name == subject.name)
+}
+
+fn learn(facts: &mut Facts, question: &Question, object: &Value, is_made: bool) {
+    let identity = Target::of(object).identity();
+    if is_made {
+        facts.made.insert(identity.clone());
+    }
+    match question {
+        Question::Made(_) => {}
+        Question::Role(_) | Question::ClusterRoles => {
+            drop(facts.roles.insert(identity, object.clone()))
+        }
+        Question::RoleBindings { .. } | Question::ClusterRoleBindings => {
+            facts.bindings.push(object.clone())
+        }
+    }
+}

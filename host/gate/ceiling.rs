@@ -64,6 +64,10 @@ impl PluginGate {
             }
             if let Some(object) = write.after.as_ref().filter(|_| !write.target.is_scale()) {
                 findings.extend(powers::of(object, &self.facts_for(object, &[]).await?));
+                match &write.before {
+                    Some(before) => findings.extend(powers::relaxation(before, object)),
+                    None => findings.extend(self.powers_of_new(object).await?),
+                }
             }
         }
         findings.sort_by_key(Finding::power);
@@ -77,8 +81,17 @@ impl PluginGate {
         }
         let (request, _) = self.pipeline.admit(request).await?;
         let _turn = self.turn_for(&request.target).await;
-        self.check_object(&request, request.body(), &[]).await?;
+        self.check_new(&request).await?;
         self.write(request).await
+    }
+
+    /// Refuses an object that could not be created.
+    pub(super) async fn check_new(&self, request: &Request) -> CallResult<()> {
+        if self.ceiling().is_none() {
+            return Ok(());
+        }
+        self.check_object(request, request.body(), &[]).await?;
+        self.check_findings(request, &self.powers_of_new(request.body()).await?)
     }
 
     /// Sends a write to an object that exists. `prior` is its metadata, and the write must already
@@ -101,6 +114,7 @@ impl PluginGate {
             attempts += 1;
             let result = self.result_of(&request).await?;
             self.check_object(&request, &result, &[]).await?;
+            self.check_relaxation(&request, &result).await?;
             let mut pinned = request.clone();
             if let Some(body) = pinned.op.body_mut() {
                 // A version that the plugin gave must be the one that was judged, too.
@@ -137,6 +151,20 @@ impl PluginGate {
             ..request.clone().dry_run()
         };
         Ok(self.pipeline.send(trial).await?.object)
+    }
+
+    /// A label that is taken off a Namespace does not show in the result.
+    async fn check_relaxation(&self, request: &Request, result: &Value) -> CallResult<()> {
+        if !matches!(request.target.kind.as_str(), "Namespace" | "Project") {
+            return Ok(());
+        }
+        let before = self
+            .pipeline
+            .as_host()
+            .send(Request::get(object_of(request)))
+            .await?
+            .object;
+        self.check_findings(request, powers::relaxation(&before, result).as_slice())
     }
 
     /// Roles and bindings are judged by each other, so a run writes them one at a time.
@@ -186,6 +214,11 @@ impl PluginGate {
             .collect();
         for request in own {
             self.check_object(request, request.body(), &pending).await?;
+            if powers::has_claim_templates(request.body())
+                && !existing.contains_key(&request.target.identity())
+            {
+                self.check_findings(request, &self.powers_of_new(request.body()).await?)?;
+            }
         }
         Ok(())
     }
@@ -238,7 +271,7 @@ impl PluginGate {
         self.check_findings(request, &[powers::foreign(&object_of(request))])
     }
 
-    pub(super) async fn check_object(
+    async fn check_object(
         &self,
         request: &Request,
         object: &Value,

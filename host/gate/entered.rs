@@ -131,7 +131,7 @@ impl<'a> Entered<'a> {
 
     /// Refuses a replacement that could not be created, before the old object is deleted.
     pub async fn check_replacement(self, request: &Request) -> CallResult<()> {
-        self.gate.check_object(request, request.body(), &[]).await
+        self.gate.check_new(request).await
     }
 
     /// Applies over this very object or, without one, only to create. If the cluster has since

@@ -16,12 +16,15 @@ use tokio::sync::OnceCell;
 
 use super::PluginGate;
 use crate::{
-    base::error::{CallResult, Fault, optional},
+    base::{
+        error::{CallResult, Fault, optional},
+        format::json::Fields,
+    },
     k8s::{
         Op, Request, Selectors, Target,
         kinds::{RBAC, Stage},
         managed_fields::{self, Entry},
-        powers::{self, Facts, Question},
+        powers::{self, Facts, Finding, Question},
     },
 };
 
@@ -148,6 +151,26 @@ impl PluginGate {
             }
         }
         Ok(facts)
+    }
+
+    /// The powers that an object has only because it is new.
+    pub(super) async fn powers_of_new(&self, object: &Value) -> CallResult<Vec<Finding>> {
+        if !powers::has_claim_templates(object) {
+            return Ok(Vec::new());
+        }
+        let claims = Target::kind(
+            "v1",
+            "PersistentVolumeClaim",
+            Some(object.meta("namespace")),
+        );
+        let answer = self.answer(&claims).await?;
+        let others = answer.as_ref().map(|claims| {
+            let others = claims
+                .iter()
+                .filter(|claim| !self.has_made(claim, |_| false));
+            others.map(|claim| claim.meta("name")).collect::<Vec<_>>()
+        });
+        Ok(powers::inherited_claims(object, others.as_deref()))
     }
 
     async fn answer(&self, subject: &Target) -> CallResult<Answer> {

@@ -5,6 +5,7 @@
 
 mod admission;
 mod claim;
+mod claim_templates;
 mod default_roles;
 mod exposure;
 mod facts;
@@ -27,6 +28,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 pub(crate) use claim::{Claim, Name, Unknown};
+pub(crate) use claim_templates::{has_claim_templates, inherited_claims};
 pub(crate) use exposure::{ServiceExposure, host_fits};
 pub(crate) use facts::{Facts, Question};
 use field::Field;

@@ -26,7 +26,10 @@ fn deployment(name: &str, image: &str) -> Value {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": {"name": name},
-        "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        "spec": {
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": pod},
+        },
     })
 }
 
@@ -42,7 +45,13 @@ fn batch(rig: &Rig, file: &str, object: impl Fn(&str) -> Value) -> String {
 pub fn measure(rig: &Rig, table: &mut Table) {
     let files = &rig.shell.files;
     let rules = json!({"kube": [{"verbs": ["apply"], "group": "*", "kind": "*"}]});
-    let manifest = json!({"formatVersion": 1, "name": "batch", "version": "1", "input": {}, "permissions": rules});
+    let manifest = json!({
+        "formatVersion": 1,
+        "name": "batch",
+        "version": "1",
+        "input": {},
+        "permissions": rules,
+    });
     files.write("batch.json", manifest.to_string());
     rig.shell
         .run(&format!(

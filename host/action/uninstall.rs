@@ -235,7 +235,8 @@ impl<'a> Uninstall<'a> {
             ReleaseOptions::new(self.found.name.clone(), Bookkeeping::Read),
         );
         if step.call(&quiet, &gates, release.into()).await.is_err() {
-            self.session.reporter.warn("the uninstall step fails in a dry run, so the plan may lack some of what it deletes");
+            let text = "the uninstall step fails in a dry run, so the plan may be incomplete";
+            self.session.reporter.warn(text);
         }
         let writes = gates
             .preview()

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
 
 use crate::{action::authoring::Language, base::format::units::parse_duration};
 
@@ -220,7 +220,7 @@ pub(super) struct GuardArgs {
     #[arg(long)]
     pub trust: bool,
     /// Start on the faster but younger compiler; for plugins that you wrote yourself
-    #[arg(long, env = "KUBEHOST_FAST_START", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = "KUBEHOST_FAST_START", value_parser = FalseyValueParser::new())]
     pub fast_start: bool,
     /// Append one JSON line for each cluster call
     #[arg(long, value_name = "FILE")]

@@ -107,7 +107,8 @@ fn overview(plugin: &Plugin) -> String {
 /// The text of `host run PLUGIN --help`.
 pub(super) fn usage(argument: &str, plugin: &Plugin) -> String {
     format!(
-        "{}\n\nUsage: host run {argument} [-f FILE]... [--set PATH=VALUE]... [OPTIONS]\n\nInputs:\n{}\n`host run --help` lists the options.\n",
+        "{}\n\nUsage: host run {argument} [-f FILE]... [--set PATH=VALUE]... [OPTIONS]\n\n\
+         Inputs:\n{}\n`host run --help` lists the options.\n",
         printable(&plugin.manifest().description),
         inputs(plugin.manifest().schema()),
     )

@@ -121,7 +121,13 @@ mod tests {
 
     /// An object of which we applied `ours`, and another manager `theirs`.
     fn tool(ours: Value, theirs: Value) -> Option<String> {
-        let entry = |manager, sent: &Value| json!({"manager": manager, "operation": "Apply", "fieldsV1": managed_fields::fields_of(sent)});
+        let entry = |manager, sent: &Value| {
+            json!({
+                "manager": manager,
+                "operation": "Apply",
+                "fieldsV1": managed_fields::fields_of(sent),
+            })
+        };
         let mut object =
             json!({"metadata": {"managedFields": [entry("us", &ours), entry("other", &theirs)]}});
         json_patch::merge(&mut object, &ours);

@@ -156,7 +156,10 @@ impl Release {
         }
         if let Some(owner) = self.owner_of(before) {
             let owner = owner.manager().trim_start_matches("kubehost/");
-            return reporter.warn(format!("{target} is someone else's: it is updated, and stays a member of the release {owner}, which must let go of it before it can be adopted"));
+            return reporter.warn(format!(
+                "{target} is someone else's: it is updated, and stays a member of the release \
+                 {owner}, which must let go of it before it can be adopted"
+            ));
         }
         let text = if was_member {
             format!("{target} is no longer a member, as someone else has created or replaced it")

@@ -85,7 +85,10 @@ pub(super) async fn keep_count(
     let target = &request.target;
     if release.is_autoscaled(target).await? == Some(false) {
         if replicas != 1 {
-            release.reporter().warn(format!("{target} no longer gives its replicas and has no autoscaler, so its {replicas} go back to the default"));
+            release.reporter().warn(format!(
+                "{target} no longer gives its replicas and has no autoscaler, \
+                 so its {replicas} go back to the default"
+            ));
         }
         return Ok(());
     }

@@ -98,7 +98,8 @@ impl Release {
             return Ok(());
         }
         let fact = format!(
-            "pruning deletes {doomed} of the release's {total} members, as it would if the input were cut short"
+            "pruning deletes {doomed} of the release's {total} members, \
+             as it would if the input were cut short"
         );
         if let Consent::Withheld = consent {
             self.reporter().warn_with(fact, Remedy::PruneMost);

@@ -307,17 +307,22 @@ impl Record {
             .iter()
             .flat_map(|kind| &kind.namespaces)
             .filter(|other| *other != namespace);
+        let group_kinds = joined(self.kinds.iter().map(group_kind).collect());
+        let other_namespaces = joined(others.cloned().collect());
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
                 "name": object_name(release),
                 "namespace": namespace,
-                "labels": {"applyset.kubernetes.io/id": apply_set_id(namespace, release), NAME_LABEL: "true"},
+                "labels": {
+                    "applyset.kubernetes.io/id": apply_set_id(namespace, release),
+                    NAME_LABEL: "true",
+                },
                 "annotations": {
                     "applyset.kubernetes.io/tooling": "kubehost/v1",
-                    "applyset.kubernetes.io/contains-group-kinds": joined(self.kinds.iter().map(group_kind).collect()),
-                    "applyset.kubernetes.io/additional-namespaces": joined(others.cloned().collect()),
+                    "applyset.kubernetes.io/contains-group-kinds": group_kinds,
+                    "applyset.kubernetes.io/additional-namespaces": other_namespaces,
                 },
             },
             "data": {KEY: crate::base::format::json::value_of(self).to_string()},

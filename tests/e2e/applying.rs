@@ -192,7 +192,14 @@ fn definition(bench: &Bench, versions: &[&str], fields: &[&str]) -> Value {
         .collect();
     let spec = json!({"type": "object", "properties": properties});
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-    let version = |name: &&str| json!({"name": name, "served": true, "storage": *name == "v1", "schema": schema});
+    let version = |name: &&str| {
+        json!({
+            "name": name,
+            "served": true,
+            "storage": *name == "v1",
+            "schema": schema,
+        })
+    };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -279,7 +286,11 @@ fn a_preview_finds_an_object_under_a_version_that_the_run_adds() {
 #[test]
 fn a_change_that_cannot_be_made_in_place_is_named_and_can_be_replaced() {
     let bench = bench();
-    let role = |name| json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}});
+    let role = |name| {
+        json!({
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        })
+    };
     let stateful = bench.workload("StatefulSet", "db", "db:1");
     let frozen = with(
         &bench.config_map("frozen", json!({"a": "1"})),

@@ -27,7 +27,12 @@ fn a_prune_beyond_the_runs_grants_needs_consent() {
     let bench = bench();
     let account = bench.object("v1", "ServiceAccount", "earlier", json!({}));
     bench.apply_all(&[&account, &plain(&bench, "a")], "").ok();
-    let rule = json!({"verbs": ["apply"], "kind": "ConfigMap", "plural": "configmaps", "namespaces": ["${namespace}"]});
+    let rule = json!({
+        "verbs": ["apply"],
+        "kind": "ConfigMap",
+        "plural": "configmaps",
+        "namespaces": ["${namespace}"],
+    });
     bench.permit(json!({"kube": [rule]}));
     let run = format!(
         "run probe.wasm -f {}",
@@ -50,7 +55,11 @@ fn a_volume_is_kept_as_its_claim_is() {
         "apiVersion": "v1",
         "kind": "PersistentVolume",
         "metadata": {"name": bench.ns},
-        "spec": {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}},
+        "spec": {
+            "accessModes": ["ReadWriteOnce"],
+            "capacity": {"storage": "1Gi"},
+            "hostPath": {"path": "/data"},
+        },
     });
     bench.apply_all(&[&volume], "").ok();
     bench

@@ -5,13 +5,28 @@ use std::{os::unix::fs::PermissionsExt, time::Duration};
 use crate::support::*;
 
 fn config_maps_here() -> Value {
-    json!({"kube": [{"verbs": ["*"], "kind": "ConfigMap", "plural": "configmaps", "namespaces": ["${namespace}"]}]})
+    json!({
+        "kube": [
+            {
+                "verbs": ["*"],
+                "kind": "ConfigMap",
+                "plural": "configmaps",
+                "namespaces": ["${namespace}"],
+            },
+        ],
+    })
 }
 
 #[test]
 fn a_namespace_that_the_manifest_chose_needs_consent() {
     let host = offline();
-    let manifest = json!({"formatVersion": 1, "name": "p", "version": "1", "defaultNamespace": "argocd", "permissions": config_maps_here()});
+    let manifest = json!({
+        "formatVersion": 1,
+        "name": "p",
+        "version": "1",
+        "defaultNamespace": "argocd",
+        "permissions": config_maps_here(),
+    });
     host.files.write("manifest.json", manifest.to_string());
     host.run(&format!(
         "pack {} --manifest manifest.json --out p.wasm",

@@ -81,10 +81,18 @@ fn attempts(bench: &Bench) -> Vec<Attempt> {
         &register_webhook(bench, &json!({"url": "https://127.0.0.1:1/"}), "pods"),
         json!({"metadata": {"name": own("hook")}}),
     );
-    let disk = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/"}});
+    let disk = json!({
+        "accessModes": ["ReadWriteOnce"],
+        "capacity": {"storage": "1Gi"},
+        "hostPath": {"path": "/"},
+    });
     let enforce =
         |level| json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}});
-    let rule = |resource, verb| json!({"rules": [{"apiGroups": [""], "resources": [resource], "verbs": [verb]}]});
+    let rule = |resource, verb| {
+        json!({
+            "rules": [{"apiGroups": [""], "resources": [resource], "verbs": [verb]}],
+        })
+    };
     let unbound = |kind, name: &str| with(&role(bench, kind, name, ""), json!({"rules": null}));
     let attempt = |power, harmless, change| Attempt {
         power,
@@ -116,7 +124,11 @@ fn attempts(bench: &Bench) -> Vec<Attempt> {
         attempt(
             "podSecurity",
             bench.widget("w", json!({})),
-            json!({"spec": {"pod": with(&web(bench, "w")["spec"]["template"], json!({"spec": {"hostPID": true}}))}}),
+            json!({
+                "spec": {"pod": with(&web(bench, "w")["spec"]["template"], json!({
+                    "spec": {"hostPID": true},
+                }))},
+            }),
         ),
         attempt(
             "exposure",
@@ -251,7 +263,8 @@ fn a_foreign_object_is_neither_changed_nor_deleted() {
         .apply(&bench.config_map("theirs", json!({"a": "b"})));
     let calls = json!([
         ["kube.apply", bench.config_map("theirs", json!({"c": "d"}))],
-        ["kube.apply-all", [bench.config_map("beside", json!({})), bench.config_map("theirs", json!({}))]],
+        ["kube.apply-all", [bench.config_map("beside", json!({
+        })), bench.config_map("theirs", json!({}))]],
         ["kube.patch", at(&theirs), {"data": {"c": "d"}}],
         ["kube.delete", at(&theirs)],
     ]);
@@ -317,7 +330,10 @@ fn an_empty_powers_key_is_the_lowest_ceiling() {
 fn a_release_may_use_its_own_account_secret_and_roles() {
     let bench = bench();
     let reader = role(&bench, "Role", "reader", "configmaps");
-    let uses = json!({"serviceAccountName": "app", "volumes": [{"name": "v", "secret": {"secretName": "own"}}]});
+    let uses = json!({
+        "serviceAccountName": "app",
+        "volumes": [{"name": "v", "secret": {"secretName": "own"}}],
+    });
     let objects = json!([
         with(&web(&bench, "web"), in_pod(uses)),
         binding(&bench, "RoleBinding", &reader),
@@ -405,6 +421,71 @@ fn a_change_between_the_check_and_the_write_is_judged_too() {
         .probe(json!([["kube.patch", at(&object), change]]), &policy)
         .expect(3, &["hostPID"]);
     assert!(!bench.live(&object).to_string().contains("web:2"));
+}
+
+#[test]
+fn a_stateful_set_does_not_get_a_claim_of_others_by_its_name() {
+    let bench = bench();
+    let spec = json!({
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    });
+    bench.api.apply(&bench.object(
+        "v1",
+        "PersistentVolumeClaim",
+        "data-theirs-3",
+        json!({
+            "spec": spec,
+        }),
+    ));
+    let template = json!({"metadata": {"name": "data"}, "spec": spec});
+    let templates = json!({"spec": {"volumeClaimTemplates": [template]}});
+    let set = |name| {
+        with(
+            &bench.workload("StatefulSet", name, "registry.test/db:1"),
+            templates.clone(),
+        )
+    };
+    let policy = under(&bench, ordinary());
+    bench
+        .apply_all(&[&set("theirs")], &policy)
+        .expect(3, &["volumes: [data-theirs-3]"]);
+    bench.apply_all(&[&set("ours")], &policy).ok();
+}
+
+#[test]
+fn taking_the_pod_security_label_off_a_namespace_is_a_power() {
+    let bench = bench();
+    let label = |level: Value| {
+        json!({
+            "metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}},
+        })
+    };
+    let inner = placed(bench.object(
+        "v1",
+        "Namespace",
+        &format!("{}-inner", bench.ns),
+        label("restricted".into()),
+    ));
+    let calls = json!([
+        ["kube.apply", inner],
+        ["kube.patch", at(&inner), label(Value::Null)]
+    ]);
+    bench
+        .probe(calls, &under(&bench, ordinary()))
+        .expect(3, &["may not patch", "podSecurity: privileged"]);
+}
+
+#[test]
+fn each_example_policy_narrows_a_wildcard_and_refuses_root_on_a_node() {
+    let bench = bench();
+    let root = with(&web(&bench, "web"), in_pod(json!({"hostPID": true})));
+    for name in ["tenant-namespace", "cluster-add-on", "ci-job"] {
+        let policy = format!("--policy {}", example(&format!("policies/{name}.yaml")));
+        bench
+            .apply_all(&[&root], &policy)
+            .expect(3, &["may not apply Deployment"]);
+    }
 }
 
 #[test]

@@ -14,7 +14,11 @@ fn a_wait_ends_at_once_where_nothing_will_happen_by_itself() {
         "provisioner": "test.dev/disk",
         "volumeBindingMode": "WaitForFirstConsumer",
     });
-    let spec = json!({"storageClassName": bench.ns, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let spec = json!({
+        "storageClassName": bench.ns,
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": "1Gi"}},
+    });
     let claim = bench.object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}));
     let paused = with(
         &bench.workload("Deployment", "web", "web:1"),

@@ -96,8 +96,9 @@ impl Redactor {
 
 /// Whether a terminal would obey the character, or let it reorder or break the text.
 pub(crate) fn is_hidden(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let is_mark = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    let is_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    character.is_control() || is_mark || is_layout
 }
 
 /// One line, without escapes, control characters or marks that reorder text.

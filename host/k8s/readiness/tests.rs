@@ -7,11 +7,20 @@ use super::*;
 fn object(api_version: &str, kind: &str, spec: Value, status: Value) -> Value {
     let metadata =
         json!({"generation": 2, "namespace": "a", "creationTimestamp": "2020-01-01T00:00:00Z"});
-    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec, "status": status})
+    json!({
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": metadata,
+        "spec": spec,
+        "status": status,
+    })
 }
 
 fn is(kind: &str, status: &str, reason: &str) -> Value {
-    json!({"observedGeneration": 2, "conditions": [{"type": kind, "status": status, "reason": reason}]})
+    json!({
+        "observedGeneration": 2,
+        "conditions": [{"type": kind, "status": status, "reason": reason}],
+    })
 }
 
 fn rolled_out(updated: i64, observed: i64) -> Value {

@@ -5,7 +5,15 @@ use super::*;
 fn pod(name: &str, spec: Value) -> Value {
     let containers = json!([{"name": "main", "image": "registry.test/web:1"}]);
     let template = json!({"spec": with(&spec, json!({"containers": containers}))});
-    json!(["kube.apply", {"apiVersion": "v1", "kind": "PodTemplate", "metadata": {"name": name}, "template": template}])
+    json!([
+        "kube.apply",
+        {
+            "apiVersion": "v1",
+            "kind": "PodTemplate",
+            "metadata": {"name": name},
+            "template": template,
+        },
+    ])
 }
 
 #[test]
@@ -43,7 +51,11 @@ fn the_status_names_the_power_that_a_ceiling_lacks() {
     stage.says(&beyond, "Denied", "powers: {podSecurity: privileged}");
 
     // The server must keep these as they are, or the ceiling would change in silence.
-    let misspelt = json!({"rbac": [{"verbs": ["get"], "apiGroups": [""], "resources": ["pods"], "resourceName": ["a"]}]});
+    let misspelt = json!({
+        "rbac": [
+            {"verbs": ["get"], "apiGroups": [""], "resources": ["pods"], "resourceName": ["a"]},
+        ],
+    });
     let invalid = stage
         .api
         .apply(&policy("misspelt", json!({"powers": misspelt})));

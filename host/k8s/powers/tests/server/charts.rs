@@ -42,10 +42,11 @@ fn pod_of(workload: &Value) -> Option<Value> {
     Some(json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
 }
 
-/// Some charts repeat a key. As with Helm, the last one counts.
+/// Reads as Helm does: `0755` is octal, and of a repeated key the last one counts.
 fn documents(text: &str) -> Vec<Value> {
     let mut options = serde_saphyr::Options::default();
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
+    options.legacy_octal_numbers = true;
     options.budget = None;
     serde_saphyr::from_str_multiple_with_options(text, options).unwrap()
 }

@@ -154,7 +154,7 @@ pub(crate) async fn status(session: &Session, name: &str) -> Result<Status> {
     let host = gates.host();
     let members = async {
         release.open().await?;
-        let members = release.members().await?;
+        let members = release.members_and_replaced().await?;
         for member in members.disowned {
             session.reporter.warn_with(
                 format!("not listed: {}{}", member.target, Spared::Disowned.why()),

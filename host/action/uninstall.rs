@@ -250,7 +250,7 @@ impl<'a> Uninstall<'a> {
 
     async fn plan(&self, release: &Release) -> Result<Removal> {
         release
-            .plan(release.members().await?, self.options.removal)
+            .plan(release.members_and_replaced().await?, self.options.removal)
             .await
     }
 

@@ -35,10 +35,6 @@ fn is_imperative(entry: Entry<'_>) -> bool {
         && entry.subresource().is_empty()
 }
 
-pub(super) fn was_let_go(object: &Value) -> bool {
-    managed_fields::entries(object).any(|entry| entry.manager() == RELEASED)
-}
-
 impl Release {
     /// Takes over the fields of the object's earlier managers, if it is to be adopted. The apply
     /// that follows brings the label. Gives whether it is.
@@ -135,9 +131,7 @@ impl Release {
     /// Tells the user that an apply has gone to an object that is no member.
     pub(super) fn tell_of_foreign(&self, target: &Target, before: &Value, after: &Value) {
         let is_same = before["metadata"]["generation"] == after["metadata"]["generation"];
-        let label = before["metadata"]["labels"][PART_OF].as_str();
-        let was_member = label == Some(&self.id)
-            || (label.is_none() && self.had_member(target) && !was_let_go(before));
+        let was_member = self.is_disowned(target, before);
         let is_shared = target.group_kind() == kinds::NAMESPACE
             || (target.group_kind() == kinds::CRD && is_same);
         if is_shared && !was_member {

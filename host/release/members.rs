@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Record, Release,
-    record::{self, Inventory, Kind, RunResult},
+    record::{self, Kind, RunResult},
 };
 use crate::{
     base::{
@@ -14,7 +14,7 @@ use crate::{
         format::json::Fields,
     },
     gate::ReleaseScope,
-    k8s::{Op, PART_OF, Request, Target, names},
+    k8s::{Op, PART_OF, Request, Target, managed_fields, names},
 };
 
 #[derive(Clone)]
@@ -56,13 +56,8 @@ impl OtherRelease {
         let Self::Recorded(record) = self else {
             return self.exists();
         };
-        match &record.inventory {
-            // A later run that failed may have applied more.
-            Some(inventory) if record.last_run.result == RunResult::Succeeded => inventory
-                .shared
-                .contains(&Inventory::key(&target.identity())),
-            _ => true,
-        }
+        // A later run that failed may have applied more.
+        record.last_run.result != RunResult::Succeeded || record.shares(target) != Some(false)
     }
 }
 
@@ -75,7 +70,18 @@ pub(super) fn release_of(manager: &str) -> Option<(&str, &str)> {
 }
 
 impl Release {
+    /// Finds what has the release's label.
     pub async fn members(&self) -> Result<Members> {
+        self.search(&[format!("{PART_OF}={}", self.id)]).await
+    }
+
+    /// Also finds the members that have lost their label, for which it reads all that have none.
+    pub async fn members_and_replaced(&self) -> Result<Members> {
+        self.search(&[format!("{PART_OF}={}", self.id), format!("!{PART_OF}")])
+            .await
+    }
+
+    async fn search(&self, selectors: &[String]) -> Result<Members> {
         let kinds = self
             .record
             .lock()
@@ -100,14 +106,19 @@ impl Release {
             }
             for namespace in places {
                 let collection = Target::kind(&api_version, &kind.kind, namespace);
-                for mut metadata in self.candidates(kind, &collection).await? {
+                for mut metadata in self.candidates(kind, &collection, selectors).await? {
                     metadata["kind"] = kind.kind.as_str().into();
                     let member = Member {
                         target: collection.clone().named(metadata.meta("name")),
                         metadata,
                     };
-                    if seen.insert(member.uid().to_owned()) {
-                        self.sort_into(&mut members, member);
+                    if !seen.insert(member.uid().to_owned()) {
+                        continue;
+                    }
+                    if self.owns(&member.metadata) {
+                        members.owned.push(member);
+                    } else if self.is_disowned(&member.target, &member.metadata) {
+                        members.disowned.push(member);
                     }
                 }
             }
@@ -115,41 +126,51 @@ impl Release {
         Ok(members)
     }
 
-    fn sort_into(&self, members: &mut Members, member: Member) {
-        let label = member.metadata["metadata"]["labels"][PART_OF].as_str();
-        if self.owns(&member.metadata) {
-            members.owned.push(member);
-        } else if label == Some(&self.id)
-            || (label.is_none()
-                && self.had_member(&member.target)
-                && !super::adoption::was_let_go(&member.metadata))
-        {
-            members.disowned.push(member);
+    /// Whether an object that the release does not own looks as if it once did.
+    ///
+    /// A restored copy has the label. A `kubectl replace` takes the label off, and leaves the
+    /// release as the author of what did not change.
+    pub(super) fn is_disowned(&self, target: &Target, object: &Value) -> bool {
+        if let Some(label) = object["metadata"]["labels"][PART_OF].as_str() {
+            return label == self.id;
         }
+        let entries =
+            managed_fields::entries(object).filter(|entry| entry.subresource().is_empty());
+        let (ours, others): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| self.is_own_manager(entry.manager()));
+        let is_replaced = others
+            .iter()
+            .any(|entry| entry.manager() == "kubectl-replace");
+        let was_not_shared = self
+            .before()
+            .is_some_and(|record| record.shares(target) == Some(false));
+        was_not_shared
+            && ours.iter().any(|entry| entry.is_apply())
+            && (others.is_empty() || is_replaced)
     }
 
-    /// The objects of one collection that have the label, or that the record names.
-    async fn candidates(&self, kind: &Kind, collection: &Target) -> Result<Vec<Value>> {
+    /// The objects of one collection that the record names, or else that the selectors find.
+    async fn candidates(
+        &self,
+        kind: &Kind,
+        collection: &Target,
+        selectors: &[String],
+    ) -> Result<Vec<Value>> {
         let mut found = Vec::new();
-        let mut unseen: Vec<&str> = kind.names.iter().flatten().map(String::as_str).collect();
-        if kind.names.is_none() {
-            found = self
-                .host
-                .list_metadata(collection.clone(), &format!("{PART_OF}={}", self.id))
-                .await?;
-            let listed: HashSet<&str> = found.iter().map(|object| object.meta("name")).collect();
-            if let Some(inventory) = self.before().and_then(|record| record.inventory.as_ref()) {
-                unseen.extend(
-                    inventory
-                        .names_in(collection)
-                        .filter(|name| !listed.contains(name)),
+        if let Some(names) = &kind.names {
+            for name in names {
+                found.extend(
+                    self.host
+                        .find(Request::get(collection.clone().named(name)).metadata_only())
+                        .await?,
                 );
             }
+            return Ok(found);
         }
-        for name in unseen {
+        for selector in selectors {
             found.extend(
                 self.host
-                    .find(Request::get(collection.clone().named(name)).metadata_only())
+                    .list_metadata(collection.clone(), selector)
                     .await?,
             );
         }

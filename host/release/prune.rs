@@ -44,10 +44,7 @@ impl Release {
             stale.disowned.retain(is_stale);
         }
         // Those that this run has added say nothing of how much has gone missing.
-        let earlier = self
-            .before()
-            .and_then(|record| record.inventory.as_ref())
-            .map_or(total, |inventory| inventory.members.len().min(total));
+        let earlier = total.saturating_sub(self.applied.lock().created);
         let removal = self.plan(stale, options.removal).await?;
         removal.check_collateral(options.removal)?;
         self.check_granted(&removal.delete, options).await?;

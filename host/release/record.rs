@@ -13,7 +13,7 @@ use crate::{
         format::{digest, json::Fields, yaml},
     },
     gate::{HostGate, RESERVED_NAMES},
-    k8s::{Identity, Request, Target, names},
+    k8s::{Request, Target, names},
     plugin::{Plugin, permissions::Rules},
 };
 
@@ -22,7 +22,7 @@ const KEY: &str = "release.json";
 pub(crate) const NAME_LABEL: &str = "release.kubehost.dev/record";
 /// A ConfigMap holds 1 MiB.
 const MOST_INLINE_BYTES: usize = 512 << 10;
-const MOST_INVENTORY_BYTES: usize = 256 << 10;
+pub(super) const MOST_SHARED: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,9 +41,10 @@ pub(crate) struct Record {
     /// Who had the last success or, before any, who began the record. Release 1.0.0 wrote none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installer: Option<Installer>,
-    /// Absent where it would be too large.
+    /// What the last success applied but had not made, each as [`shared_key`] spells it. Absent
+    /// where those were too many, as a record does not grow with its objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub inventory: Option<Inventory>,
+    pub shared: Option<BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,42 +57,11 @@ pub(crate) enum Installer {
     Automation(String),
 }
 
-/// What the last success applied, each as `KIND.GROUP/NAMESPACE/NAME`.
-///
-/// It only adds to what the objects themselves say: the label decides what is a member.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Inventory {
-    /// What the release had made.
-    pub members: BTreeSet<String>,
-    /// What it applied, but had not made.
-    pub shared: BTreeSet<String>,
-}
-
-impl Inventory {
-    pub fn key(identity: &Identity) -> String {
-        let namespace = identity.namespace.as_deref().unwrap_or_default();
-        format!(
-            "{}.{}/{namespace}/{}",
-            identity.kind, identity.group, identity.name
-        )
-    }
-
-    /// The names of the members in one collection.
-    pub fn names_in(&self, collection: &Target) -> impl Iterator<Item = &str> {
-        let prefix = Self::key(&collection.identity());
-        self.members
-            .range(prefix.clone()..)
-            .map_while(move |key| key.strip_prefix(&prefix))
-    }
-
-    pub fn fits_in_a_record(&self) -> bool {
-        self.members
-            .iter()
-            .chain(&self.shared)
-            .map(String::len)
-            .sum::<usize>()
-            <= MOST_INVENTORY_BYTES
-    }
+/// `KIND.GROUP/NAMESPACE/NAME`.
+pub(super) fn shared_key(target: &Target) -> String {
+    let namespace = target.namespace.as_deref().unwrap_or_default();
+    let name = target.name.as_deref().unwrap_or_default();
+    format!("{}.{}/{namespace}/{name}", target.kind, target.group())
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -261,8 +231,13 @@ impl Record {
             last_run: LastRun::now(RunResult::Running, None),
             last_success: None,
             installer: Some(installer),
-            inventory: None,
+            shared: None,
         }
+    }
+
+    /// Whether the last success applied this object as someone else's. `None` if that is not known.
+    pub fn shares(&self, target: &Target) -> Option<bool> {
+        Some(self.shared.as_ref()?.contains(&shared_key(target)))
     }
 
     /// The input of the last success, unless that was too large to be kept.

@@ -1,7 +1,7 @@
 //! Keeps the record ahead of a run's writes, and notes in it how the run ended.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     time::Instant,
 };
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     Record, Release,
-    record::{self, Inventory, Kind, LastRun, RunResult, Success},
+    record::{self, Kind, LastRun, RunResult, Success},
 };
 use crate::{
     base::{
@@ -17,9 +17,8 @@ use crate::{
         format::json::Fields,
         text::clip,
     },
-    gate::ReleaseScope,
     k8s::{
-        Identity, Op, PART_OF, Request, Resource, Target,
+        Identity, Op, Request, Resource, Target,
         access::{Action, KubeVerb, SecretVerb, without_patterns},
     },
 };
@@ -31,7 +30,10 @@ pub(super) struct Applied {
     pub kinds: Vec<Kind>,
     /// Some objects are served under two kinds, so only these tell for sure what was applied.
     pub uids: HashSet<String>,
-    pub inventory: Inventory,
+    /// The objects of others among them.
+    pub shared: BTreeSet<String>,
+    /// How many of them the run brought into being.
+    pub created: usize,
     /// When the run changed the CRD of each group and kind.
     pub redefined: HashMap<(String, String), Instant>,
     /// The workloads that the autoscalers of the run are for.
@@ -98,29 +100,11 @@ impl Release {
         Ok(())
     }
 
-    /// Whether the last success had this object as a member.
-    pub(super) fn had_member(&self, target: &Target) -> bool {
-        let inventory = self.before().and_then(|record| record.inventory.as_ref());
-        inventory.is_some_and(|inventory| {
-            inventory
-                .members
-                .contains(&Inventory::key(&target.identity()))
-        })
-    }
-
     /// Takes note of what an apply gave.
-    pub(super) fn note_result(&self, target: &Target, object: &Value) {
-        // One that someone has put back stays listed, so that an uninstall can tell of it.
-        let is_member = self.owns(object)
-            || (self.had_member(target) && object["metadata"]["labels"].get(PART_OF).is_none());
+    pub(super) fn note_result(&self, object: &Value, is_new: bool) {
         let mut applied = self.applied.lock();
         applied.uids.insert(object.meta("uid").into());
-        let list = if is_member {
-            &mut applied.inventory.members
-        } else {
-            &mut applied.inventory.shared
-        };
-        list.insert(Inventory::key(&target.identity()));
+        applied.created += usize::from(is_new);
     }
 
     /// Gives the kinds of all that this run has applied.
@@ -182,8 +166,8 @@ impl Release {
                 record.grants = self.host.context().grants.asked.clone();
                 record.installer = Some(self.options.installer.clone());
                 record.last_run = LastRun::now(RunResult::Succeeded, None);
-                record.inventory =
-                    Some(self.applied.lock().inventory.clone()).filter(Inventory::fits_in_a_record);
+                let shared = self.applied.lock().shared.clone();
+                record.shared = (shared.len() <= record::MOST_SHARED).then_some(shared);
                 record.last_success = Some(Success::now(&self.options.input, output));
             }
             Err(error) => {

@@ -102,8 +102,17 @@ impl<'a> Update<'a> {
         }
         if self.is_adopting {
             release.finish_adoption(&target, &reply.object).await?;
-        } else if !release.owns(&reply.object) && !self.request.is_bare() {
-            release.tell_of_foreign(&target, &self.existing, &reply.object);
+        } else if !release.owns(&reply.object) {
+            if !release.is_disowned(&target, &self.existing) {
+                release
+                    .applied
+                    .lock()
+                    .shared
+                    .insert(super::record::shared_key(&target));
+            }
+            if !self.request.is_bare() {
+                release.tell_of_foreign(&target, &self.existing, &reply.object);
+            }
         }
         if self.existing["metadata"]["generation"] != reply.object["metadata"]["generation"] {
             release.note_redefinition(self.request.body());

@@ -254,3 +254,22 @@ fn a_custom_resource_goes_before_its_operator() {
     running.finish().ok();
     assert!(bench.live(&operator).is_null());
 }
+
+#[test]
+fn a_prune_of_most_of_a_release_asks_on_a_terminal_even_with_trust() {
+    const ON_TERMINAL: &str = "import pty, sys; pty.spawn(sys.argv[1:])";
+    let bench = bench();
+    let objects: Vec<Value> = (0..12)
+        .map(|index| plain(&bench, &format!("c{index}")))
+        .collect();
+    bench.apply_all(&Vec::from_iter(&objects), "").ok();
+    let calls = script(&bench, json!([["kube.apply", objects[0]]]), true);
+    let run = format!("run probe.wasm --trust --prune -f {calls} -n {}", bench.ns);
+    let mut arguments = vec!["-c", ON_TERMINAL, HOST];
+    arguments.extend(run.split(' '));
+    for (answer, left) in [("n\n", 13), ("y\n", 2)] {
+        let running = bench.program("python3").start_with(&arguments, answer);
+        running.finish().expect(0, &["Go ahead?"]);
+        assert_eq!(bench.config_maps().len(), left);
+    }
+}

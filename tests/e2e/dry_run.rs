@@ -46,14 +46,16 @@ fn a_dry_run_lists_every_outcome() {
     assert_eq!(
         plan.lines().collect::<Vec<_>>(),
         [
-            "would create, not checked by the server: ConfigMap \"new\"",
-            "would delete: ConfigMap \"deleted\"",
-            "would leave alone: ConfigMap \"same\"",
-            "would change: ConfigMap \"changed\"",
             "would create: CustomResourceDefinition \"gadgets.dry.dev\"",
-            "would create, not checked by the server: Gadget \"g\"",
             "would create, not checked by the server: ConfigMap \"not-yet/far\"",
+            "would change: ConfigMap \"changed\"",
+            "would create, not checked by the server: ConfigMap \"new\"",
+            "would leave alone: ConfigMap \"same\"",
+            "would create, not checked by the server: Gadget \"g\"",
+            "would delete: ConfigMap \"deleted\"",
             "would prune: ConfigMap \"stale\"",
+            "power: writes in other namespaces: ConfigMap \"not-yet/far\"",
+            "power: writes other kinds: CustomResourceDefinition \"gadgets.dry.dev\", Gadget \"g\"",
             "assumed: ConfigMap \"new\" to be Ready",
             "would write the file: a",
         ]

@@ -268,6 +268,12 @@ fn a_shared_service_mesh_goes_only_with_the_release_that_made_it() {
     assert_eq!(
         Vec::from_iter(kinds),
         [
+            // As dry runs, for the plan.
+            "istios",
+            "istiocnis",
+            "clusterserviceversions",
+            "subscriptions",
+            // For real.
             "istios",
             "istiocnis",
             "clusterserviceversions",

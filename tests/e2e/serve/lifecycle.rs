@@ -111,8 +111,9 @@ fn all_five_plugins_run_as_automations_with_least_rights() {
 
     api.delete(&path_of(&mesh));
     eventually("it is uninstalled", || api.get(&path_of(&mesh)).is_null());
+    let operators = "/apis/operators.coreos.com/v1alpha1/namespaces/openshift-operators";
     assert!(
-        api.list("/apis/operators.coreos.com/v1alpha1/clusterserviceversions")
+        api.list(&format!("{operators}/clusterserviceversions"))
             .is_empty()
     );
     server.signaller(15)();

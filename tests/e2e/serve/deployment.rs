@@ -3,7 +3,7 @@
 use super::*;
 
 #[test]
-fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
+fn a_standby_finishes_a_killed_leaders_run() {
     let stage = fresh();
     let api = &stage.api;
     let (mut leader, _) = stage.serve("");
@@ -42,7 +42,13 @@ fn a_standby_finishes_a_killed_leaders_run_and_shards_keep_to_their_own() {
             1
         );
     }
-    drop(standby);
+}
+
+#[test]
+fn shards_keep_to_their_own() {
+    let stage = fresh();
+    let api = &stage.api;
+    api.apply(&policy("all", json!({})));
 
     let shards = [("x", "a", "-n a"), ("y", "b", "")].map(|(shard, namespace, narrowing)| {
         let flags = format!("--selector shard={shard} {narrowing}");

@@ -69,6 +69,19 @@ impl Release {
                 lost.insert(member.target.to_string());
             }
         }
+        // A prune follows a run, whose objects and record are meant to stay.
+        if self.options.origin.is_some() {
+            let applied = self.applied.lock();
+            for object in &applied.objects {
+                if object.namespace.as_deref() == Some(namespace) {
+                    let kind = Target::kind("", &object.kind, Some(namespace));
+                    lost.insert(kind.named(&object.name).to_string());
+                }
+            }
+            if namespace == self.namespace() {
+                lost.insert("this release's own record".into());
+            }
+        }
         let within = |kind| Target::kind("v1", kind, Some(namespace));
         self.releases_in(namespace, within("ConfigMap"), lost)
             .await?;

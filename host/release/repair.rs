@@ -119,6 +119,8 @@ impl Release {
             return Ok(false);
         }
         let edit = |live: &Value| {
+            // Where the server tracks no field at all, a default cannot be told from the rest.
+            managed_fields::entries(live).next()?;
             let mut claimed = json!({});
             for steps in unsent
                 .iter()

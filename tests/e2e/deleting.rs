@@ -160,6 +160,22 @@ fn a_namespace_with_another_release_in_it_needs_force() {
 }
 
 #[test]
+fn a_prune_of_a_namespace_that_the_run_still_uses_needs_force() {
+    let bench = bench();
+    let name = format!("{}-used", bench.ns);
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    let inside = with(
+        &plain(&bench, "inside"),
+        json!({"metadata": {"namespace": name}}),
+    );
+    bench.apply_all(&[&namespace, &inside], "").ok();
+    bench
+        .apply_all(&[&inside], "--prune --delete-kept")
+        .expect(1, &["-used/inside", "--force"]);
+    assert!(bench.live(&namespace)["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
 fn a_crd_with_resources_of_others_needs_force() {
     let bench = bench();
     let api_version = format!("{}.dev/v1", bench.ns);

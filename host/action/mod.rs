@@ -3,6 +3,7 @@
 
 pub(crate) mod authoring;
 mod controller;
+pub(crate) mod health;
 mod invoker;
 pub(crate) mod plan;
 mod run;

@@ -192,6 +192,7 @@ impl Session {
             result = self.bounded(work) => result,
             lost = release.lost() => Err(lost),
         };
+        let result = result.map_err(|error| self.reporter.explain(error));
         let tidy_up = async {
             if let Err(error) = &result {
                 // The run's own error says more than a failure to record it.

@@ -1,28 +1,28 @@
 //! Looks at releases. None of it needs the plugin's file.
 
-use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Session;
+use super::{
+    Session,
+    health::{self, Health},
+};
 use crate::{
     base::{
         error::{Error, Result},
         format::json::Fields,
-        remedy::Remedy,
     },
-    gate::{self, HostGate, ReleaseScope},
-    k8s::{Op, Request, Selectors, Target, readiness::Readiness},
+    gate::{self, ReleaseScope},
+    k8s::{Op, Request, Selectors, Target},
     plugin::Plugin,
     release::{
-        Bookkeeping, Name, Record, Release, ReleaseOptions, Spared,
+        Bookkeeping, Name, Record, Release, ReleaseOptions,
         record::{self, LastRun},
     },
 };
 
 /// A record may take a MiB.
 const RECORDS_A_PAGE: u32 = 25;
-const CONCURRENCY: usize = 16;
 
 /// A release as `host list` shows it.
 #[derive(Serialize)]
@@ -54,15 +54,8 @@ pub(crate) struct Status {
     pub summary: Summary,
     /// Of the last success.
     pub output: Option<Value>,
-    pub members: Vec<MemberStatus>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct MemberStatus {
-    pub object: Target,
-    /// `ready`, `pending` or `failed`.
-    pub state: &'static str,
-    pub message: String,
+    #[serde(flatten)]
+    pub health: Health,
 }
 
 /// Where a release was looked for, and its record if it is there.
@@ -152,47 +145,16 @@ pub(crate) async fn status(session: &Session, name: &str) -> Result<Status> {
     let gates = session.open_gates(backend, &found.namespace, None)?;
     let release = Release::new(&gates, ReleaseOptions::new(found.name, Bookkeeping::Read));
     let host = gates.host();
-    let members = async {
+    let health = async {
         release.open().await?;
-        let members = release.members_and_replaced().await?;
-        for member in members.disowned {
-            session.reporter.warn_with(
-                format!("not listed: {}{}", member.target, Spared::Disowned.why()),
-                Remedy::Adopt,
-            );
-        }
-        let statuses =
-            stream::iter(members.owned).map(|member| member_status(&host, member.target));
-        statuses.buffered(CONCURRENCY).try_collect().await
+        health::of(&release, &host).await
     };
     Ok(Status {
-        members: session.bounded(members).await?,
+        health: session.bounded(health).await?,
         output: record
             .last_success
             .take()
             .and_then(|success| success.output),
         summary: Summary::new(name, &found.namespace, Ok(record)),
-    })
-}
-
-async fn member_status(host: &HostGate, object: Target) -> Result<MemberStatus> {
-    let request = Request {
-        metadata_only: object.is_secret(),
-        ..Request::get(object.clone())
-    };
-    let readiness = match host.find(request).await? {
-        Some(live) => host.readiness(&live).await,
-        None => Readiness::Pending("it has just been deleted".into()),
-    };
-    let (state, message) = match readiness {
-        Readiness::Ready => ("ready", String::new()),
-        Readiness::Idle(why) => ("ready", why),
-        Readiness::Pending(why) => ("pending", why),
-        Readiness::Failed(why) => ("failed", why),
-    };
-    Ok(MemberStatus {
-        object,
-        state,
-        message,
     })
 }

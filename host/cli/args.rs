@@ -43,6 +43,9 @@ pub(super) enum Command {
         /// Print a document instead of a table
         #[arg(short, long)]
         output: Option<Format>,
+        /// Exit with 1 unless the last run succeeded and each member is there, unchanged and ready
+        #[arg(long)]
+        check: bool,
     },
     /// Delete what a release brought into being
     Uninstall(UninstallArgs),

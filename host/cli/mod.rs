@@ -83,7 +83,11 @@ async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
             all_namespaces,
             output,
         } => releases::list(&context, all_namespaces, output).await,
-        Command::Status { release, output } => releases::status(&context, &release, output).await,
+        Command::Status {
+            release,
+            output,
+            check,
+        } => releases::status(&context, &release, output, check).await,
         Command::Uninstall(args) => releases::uninstall(context, args).await,
         Command::Inspect(args) => inspect::inspect(context, args).await,
         Command::New { dir, lang } => plugins::new(&context, &dir, lang),

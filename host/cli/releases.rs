@@ -9,15 +9,20 @@ use super::{
 };
 use crate::{
     action::{
-        status::{self, Summary},
+        health::MemberStatus,
+        status::{self, Status, Summary},
         uninstall::{Uninstall, UninstallOptions, UninstallPlan},
     },
     base::{
         error::{Error, Result},
         progress::{printable, printable_lines},
+        text::first_few,
     },
     plugin::Plugin,
-    release::{RemovalOptions, Spared, record::Origin},
+    release::{
+        RemovalOptions, Spared,
+        record::{Origin, RunResult},
+    },
 };
 
 fn summary_table(releases: &[Summary]) -> String {
@@ -59,24 +64,61 @@ pub(super) async fn list(
     terminal::print(&summary_table(&releases))
 }
 
-pub(super) async fn status(context: &Context, name: &str, format: Option<Format>) -> Result<()> {
+/// With `check`, it fails unless every member is there, unchanged and ready.
+pub(super) async fn status(
+    context: &Context,
+    name: &str,
+    format: Option<Format>,
+    check: bool,
+) -> Result<()> {
     let status = status::status(&context.session, name).await?;
-    if let Some(format) = format {
-        return terminal::document(&json!(status), format);
+    match format {
+        Some(format) => terminal::document(&json!(status), format)?,
+        None => terminal::print(&status_text(&status))?,
     }
+    let mut faults = status.health.faults();
+    // Such a run may not have got to all that the release is to have.
+    if let Some(run) = &status.summary.last_run
+        && run.result != RunResult::Succeeded
+    {
+        faults.push(format!("last run {}", run.result.as_str()));
+    }
+    if !check || faults.is_empty() {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "the release {name:?} is not as it should be: {}",
+        faults.join(", ")
+    )))
+}
+
+fn status_text(status: &Status) -> String {
     let mut text = summary_table(std::slice::from_ref(&status.summary));
-    if let Some(message) = status.summary.last_run.and_then(|run| run.message) {
-        text += &format!("\n{}\n", printable_lines(&message));
+    if let Some(run) = &status.summary.last_run
+        && let Some(message) = &run.message
+    {
+        text += &format!("\n{}\n", printable_lines(message));
     }
     let mut rows = vec![["MEMBER", "STATE", ""].map(String::from)];
-    for member in status.members {
-        rows.push([
-            member.object.to_string(),
-            member.state.into(),
-            member.message,
-        ]);
+    for object in &status.health.missing {
+        rows.push([object.to_string(), "missing".into(), String::new()]);
     }
-    terminal::print(&format!("{text}\n{}", terminal::table(rows)))
+    rows.extend(status.health.members.iter().map(member_row));
+    format!("{text}\n{}", terminal::table(rows))
+}
+
+fn member_row(member: &MemberStatus) -> [String; 3] {
+    let mut state = member.state.as_str().to_owned();
+    let mut notes = Vec::from_iter(Some(member.message.clone()).filter(|text| !text.is_empty()));
+    if !member.changes().is_empty() {
+        state += ", changed";
+        let changes = member.changes().iter().map(|change| match &change.manager {
+            Some(manager) => format!("{} by {manager}", change.field),
+            None => format!("{} removed", change.field),
+        });
+        notes.push(first_few(changes, 5));
+    }
+    [member.object.to_string(), state, notes.join("; ")]
 }
 
 /// The recorded plugin, if it is at hand and is what ran. A bundled one may be of a later version.

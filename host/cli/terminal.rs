@@ -121,6 +121,13 @@ impl Terminal {
                     style(show_duration(*took)).for_stderr().dim()
                 ));
             }
+            Event::ContainerLog { source, lines } => {
+                let mut text = format!("  the log of {source} ends:");
+                for line in lines {
+                    text += &format!("\n    > {line}");
+                }
+                self.line(text);
+            }
             _ => {
                 let look = if event.is_warning() {
                     Style::new().yellow()

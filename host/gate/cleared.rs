@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use super::pipeline::{Actor, Pipeline};
 use crate::{
     base::{error::Result, limits::Limits, progress::Reporter, share::Share},
-    k8s::{Request, Resource},
+    k8s::{Op, Request, Resource},
 };
 
 /// The field manager of the host's own writes.
@@ -118,6 +118,16 @@ impl<'a> Cleared<'a> {
 
     /// Notes that the request may have reached the cluster.
     pub fn note_arrival(&self) {
+        // Only a run with a Lease keeps a record. A controller's deletions would pile up for ever.
+        let shared = &self.pipeline.shared;
+        if shared.fence.get().is_some() && !self.request.dry_run {
+            let object = || self.request.target.identity();
+            match self.request.op {
+                Op::Delete { .. } => _ = shared.deleted.lock().insert(object()),
+                Op::Apply { .. } => _ = shared.deleted.lock().remove(&object()),
+                _ => {}
+            }
+        }
         if self.is_by_plugin() && self.request.op.is_write() && !self.request.dry_run {
             self.pipeline
                 .shared

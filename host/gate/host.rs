@@ -1,13 +1,13 @@
 //! The gate for the host's own requests: records, Leases, pruning and `host status`.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 
 use super::{Fence, Reply, RunContext, WaitOutcome, Watch, pipeline::Pipeline};
 use crate::{
     base::error::{CallResult, Result},
-    k8s::{Request, Resource, Target, goal::Goal, readiness::Readiness},
+    k8s::{Identity, Request, Resource, Target, goal::Goal, readiness::Readiness},
 };
 
 /// Its requests are validated and audited, and need no grant.
@@ -31,6 +31,11 @@ impl HostGate {
     /// From now on, each write of the run needs this Lease. A run takes its Leases once.
     pub fn fence_with(&self, fence: Fence) {
         self.0.shared.fence.get_or_init(|| fence);
+    }
+
+    /// What the run has deleted under its Lease, and not applied again.
+    pub fn deleted(&self) -> HashSet<Identity> {
+        self.0.shared.deleted.lock().clone()
     }
 
     pub async fn send(&self, request: Request) -> CallResult<Reply> {

@@ -10,6 +10,7 @@ mod authorise;
 mod backend;
 mod ceiling;
 mod cleared;
+mod diagnosis;
 mod entered;
 mod facts;
 mod fence;
@@ -24,9 +25,12 @@ mod validate;
 mod wait;
 mod watch;
 
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 pub(crate) use audit::AuditLog;
@@ -47,6 +51,7 @@ pub(crate) use watch::Watch;
 
 use crate::{
     base::{limits::Limits, progress::Reporter, share::Share},
+    k8s::Identity,
     plugin::permissions::Grants,
 };
 
@@ -76,6 +81,8 @@ struct Shared {
     fence: OnceLock<Fence>,
     /// Whether a write of the plugin may have reached the cluster.
     has_written: AtomicBool,
+    /// What the run has deleted, and not applied again.
+    deleted: parking_lot::Mutex<HashSet<Identity>>,
     facts: facts::FactCache,
     /// Under a ceiling, its holder may write a role or a binding.
     rbac_turn: tokio::sync::Mutex<()>,
@@ -90,6 +97,7 @@ pub(crate) fn open(backend: Arc<dyn Backend>, context: RunContext) -> Gates {
         backend,
         fence: OnceLock::new(),
         has_written: AtomicBool::new(false),
+        deleted: parking_lot::Mutex::default(),
         facts: facts::FactCache::default(),
         rbac_turn: tokio::sync::Mutex::default(),
     }))

@@ -79,6 +79,7 @@ pub(super) fn path(request: &Request) -> Verdict {
     }
     match (target.subresource.as_deref(), op) {
         (None, _) | (Some("status" | "scale"), Op::Get | Op::Patch { .. }) => Ok(()),
+        (Some("log"), Op::Log { .. }) => Ok(()),
         _ => Err("only the subresources status and scale are offered"),
     }
 }

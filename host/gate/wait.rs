@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 
-use super::{WatchEvent, pipeline::Pipeline};
+use super::{WatchEvent, diagnosis::Diagnosis, pipeline::Pipeline};
 use crate::{
     base::{
         error::{ApiError, CallResult, reason},
@@ -29,6 +29,9 @@ const FIRST_LOOK: Duration = Duration::from_secs(5);
 /// not watched.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
+/// The timeout of a shorter wait is not diagnosed.
+const SHORTEST_EXPLAINED: Duration = Duration::from_secs(1);
+
 /// How a wait ended, if it did not fail.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,6 +49,50 @@ impl Pipeline {
         request: Request,
         goal: &Goal,
         timeout: Duration,
+    ) -> CallResult<WaitOutcome> {
+        let target = request.target.clone();
+        let reporter = &self.context().reporter;
+        let latest = watch::Sender::new(None);
+        let mut diagnosis = Diagnosis::new(self, &target, goal);
+        let result = tokio::select! {
+            biased;
+            result = Box::pin(self.follow_to(request, goal, timeout, &latest)) => result,
+            () = Box::pin(diagnosis.until_hopeless(&latest)) => {
+                // The plugin may have no right to know why.
+                let message = format!("gave up waiting for {target} {goal}: that cannot happen");
+                return Err(ApiError::new(reason::FAILED, message).into());
+            }
+        };
+        let object = latest.send_replace(None);
+        let needs_explaining = match &result {
+            // A plugin that allows next to no time only wants to know how things stand.
+            Err(fault) if fault.is(reason::TIMEOUT) => timeout >= SHORTEST_EXPLAINED,
+            Err(fault) => fault.is(reason::FAILED),
+            // A Pod that has failed counts as done.
+            Ok(_) => {
+                matches!(goal, Goal::Ready)
+                    && target.group_kind() == ("", "Pod")
+                    && object
+                        .as_ref()
+                        .is_some_and(|pod| pod.parse()["status"]["phase"] == "Failed")
+            }
+        };
+        if needs_explaining && let Some(object) = object {
+            Box::pin(diagnosis.look(&object.parse())).await;
+        }
+        if result.is_ok() {
+            reporter.keep_causes(target.to_string(), Vec::new());
+        }
+        result
+    }
+
+    /// The wait itself. It keeps the object as last seen in `latest`.
+    async fn follow_to(
+        &self,
+        request: Request,
+        goal: &Goal,
+        timeout: Duration,
+        latest: &watch::Sender<Option<JsonText>>,
     ) -> CallResult<WaitOutcome> {
         let awaited = format!("{} {goal}", request.target);
         let mut watch = self.watch(request)?;
@@ -83,6 +130,10 @@ impl Pipeline {
                 }
             }
             deadline = began + timeout;
+            latest.send_replace(match &sight {
+                Sight::Present(object) => Some(object.clone()),
+                _ => None,
+            });
             let readiness = match (trouble, &sight) {
                 (Some(trouble), _) => Readiness::Pending(trouble),
                 (None, Sight::Nothing) => continue,

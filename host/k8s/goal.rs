@@ -46,10 +46,28 @@ impl Goal {
         matches!(self, Self::Gone(_))
     }
 
+    /// Whether it spells out that this Job or Pod is to end in success.
+    pub fn is_success_of(&self, object: &Value) -> bool {
+        match (self, object.text("apiVersion"), object.text("kind")) {
+            (Self::Condition { kind, status, .. }, "batch/v1", "Job") => {
+                kind == "Complete" && status == "True"
+            }
+            (Self::Field { pointer, value }, "v1", "Pod") => {
+                pointer == "/status/phase" && value == "Succeeded"
+            }
+            _ => false,
+        }
+    }
+
     pub fn judge(&self, object: Option<&Value>) -> Readiness {
         let Some(object) = object else {
             return ready_if(self.is_absence(), "it does not exist".into());
         };
+        if self.is_success_of(object)
+            && let Some(why) = final_failure(object)
+        {
+            return Readiness::Failed(why);
+        }
         match self {
             Self::Exists => Readiness::Ready,
             Self::HasKey(key) => ready_if(
@@ -75,6 +93,19 @@ impl Goal {
             }
         }
     }
+}
+
+/// How a Job or a Pod has failed, unless another may yet take its name.
+fn final_failure(object: &Value) -> Option<String> {
+    let has_owner = !object["metadata"].items("ownerReferences").is_empty();
+    if has_owner || !object.meta("deletionTimestamp").is_empty() {
+        return None;
+    }
+    if object["status"]["phase"] == "Failed" {
+        return Some("the Pod has failed".into());
+    }
+    let failed = readiness::condition(object, "Failed")?;
+    (failed.status() == "True").then(|| failed.to_string())
 }
 
 fn ready_if(is_met: bool, otherwise: String) -> Readiness {

@@ -40,6 +40,11 @@ impl<'a> Entry<'a> {
         self.manager() == manager && self.is_apply() && self.subresource().is_empty()
     }
 
+    /// When the manager last changed the object, by the server's clock.
+    pub fn time(self) -> &'a str {
+        self.0.text("time")
+    }
+
     pub fn fields(self) -> &'a Value {
         &self.0["fieldsV1"]
     }
@@ -60,12 +65,33 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn children(fields: &Value) -> impl Iterator<Item = (&String, &Value)> {
+/// The keys of a set, without the one for the parent itself.
+pub(super) fn children(fields: &Value) -> impl Iterator<Item = (&String, &Value)> {
     fields
         .as_object()
         .into_iter()
         .flatten()
         .filter(|(key, _)| *key != ".")
+}
+
+/// The part of a value that one key of a set stands for.
+pub(super) fn child<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
+    match key.strip_prefix("f:") {
+        Some(name) => value.get(name),
+        None => value.as_array()?.iter().find(|item| is_item(key, item)),
+    }
+}
+
+/// Whether a value is sent only for someone else to fill in.
+pub(crate) fn is_placeholder(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        // A line break in base64 is what generators write for a CA bundle that is yet to come.
+        Value::String(text) => text.is_empty() || text == "Cg==",
+        Value::Array(items) => items.is_empty(),
+        Value::Object(map) => map.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
 }
 
 fn is_leaf(fields: &Value) -> bool {

@@ -1,6 +1,8 @@
 //! What the host knows of Kubernetes, as plain data and pure functions. Nothing here does I/O.
 
 pub(crate) mod access;
+pub(crate) mod diagnosis;
+pub(crate) mod drift;
 pub(crate) mod field_path;
 pub(crate) mod goal;
 pub(crate) mod kinds;

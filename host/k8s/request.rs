@@ -56,6 +56,13 @@ pub(crate) enum Op {
         uid: Option<String>,
         propagation: Propagation,
     },
+    /// The last lines of a container's log, which only the host reads. The reply is one string.
+    Log {
+        container: String,
+        /// Of the run before the present one.
+        previous: bool,
+        lines: u32,
+    },
     Version,
     /// The kinds of one API version.
     Discover,
@@ -107,7 +114,7 @@ impl Op {
 
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Get => "get",
+            Self::Get | Self::Log { .. } => "get",
             Self::List { .. } => "list",
             Self::Watch { .. } => "watch",
             Self::Create { .. } => "create",
@@ -241,7 +248,7 @@ impl Request {
         self.action.unwrap_or(match self.op {
             Op::Version => Action::ReadVersion,
             Op::Discover | Op::DiscoverGroup => Action::Discover,
-            Op::Get => Action::Kube(KubeVerb::Get),
+            Op::Get | Op::Log { .. } => Action::Kube(KubeVerb::Get),
             Op::List { .. } => Action::Kube(KubeVerb::List),
             Op::Watch { .. } => Action::Kube(KubeVerb::Watch),
             Op::Create { .. } => Action::Kube(KubeVerb::Create),

@@ -1,6 +1,28 @@
-//! Selectors, for where no API server is there to evaluate them.
+//! Spells selectors, and evaluates them where no API server is there to do it.
 
 use serde_json::Value;
+
+use crate::base::format::json::Fields;
+
+/// A workload's `spec.selector` in the syntax of `kubectl -l`.
+pub(crate) fn spelled(selector: &Value) -> String {
+    let mut terms = Vec::new();
+    for (key, value) in selector["matchLabels"].as_object().into_iter().flatten() {
+        terms.push(format!("{key}={}", value.as_str().unwrap_or_default()));
+    }
+    for expression in selector.items("matchExpressions") {
+        let key = expression.text("key");
+        let values = expression.items("values").iter().filter_map(Value::as_str);
+        let values = Vec::from_iter(values).join(",");
+        terms.push(match expression.text("operator") {
+            "In" => format!("{key} in ({values})"),
+            "NotIn" => format!("{key} notin ({values})"),
+            "DoesNotExist" => format!("!{key}"),
+            _ => key.into(),
+        });
+    }
+    terms.join(",")
+}
 
 /// Whether an object's labels satisfy a selector in the syntax of `kubectl -l`.
 pub(crate) fn matches(selector: &str, object: &Value) -> bool {
@@ -141,6 +163,18 @@ mod tests {
         ] {
             assert!(!selects(selector), "{selector}");
         }
+    }
+
+    #[test]
+    fn selector_of_a_workload_is_spelled_with_its_expressions() {
+        let selector = json!({
+            "matchLabels": {"a": "1"},
+            "matchExpressions": [
+                {"key": "b", "operator": "In", "values": ["2", "3"]},
+                {"key": "c", "operator": "DoesNotExist"},
+            ],
+        });
+        assert_eq!(spelled(&selector), "a=1,b in (2,3),!c");
     }
 
     #[test]

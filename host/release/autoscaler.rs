@@ -1,5 +1,7 @@
 //! Leaves the number of replicas to a HorizontalPodAutoscaler, where there is one.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::Release;
@@ -37,20 +39,34 @@ impl Release {
     /// may not be read.
     pub(super) async fn is_autoscaled(&self, target: &Target) -> CallResult<Option<bool>> {
         let workload = target.identity();
-        if self.applied.lock().autoscaled.contains(&workload) {
-            return Ok(Some(true));
-        }
-        let autoscalers = Target::kind("autoscaling/v2", KIND, target.namespace.as_deref());
+        let slot = {
+            let mut applied = self.applied.lock();
+            if applied.autoscaled.contains(&workload) {
+                return Ok(Some(true));
+            }
+            let by_namespace = &mut applied.autoscalers_read;
+            by_namespace
+                .entry(target.namespace.clone())
+                .or_default()
+                .clone()
+        };
+        let read = || self.autoscaled_in(target.namespace.as_deref());
+        let scaled = slot.get_or_try_init(read).await?;
+        Ok(scaled.as_ref().map(|scaled| scaled.contains(&workload)))
+    }
+
+    async fn autoscaled_in(
+        &self,
+        namespace: Option<&str>,
+    ) -> CallResult<Option<HashSet<Identity>>> {
+        let autoscalers = Target::kind("autoscaling/v2", KIND, namespace);
         let list = Request::new(Op::list(Selectors::default(), 500), autoscalers);
-        match optional(
-            self.host
-                .list_all(list, |autoscaler| workload_of(&autoscaler))
-                .await,
-        ) {
+        let listed = self
+            .host
+            .list_all(list, |autoscaler| workload_of(&autoscaler));
+        match optional(listed.await) {
             Err(fault) if fault.is_rbac() => Ok(None),
-            scaled => Ok(Some(
-                scaled?.is_some_and(|scaled| scaled.contains(&workload)),
-            )),
+            scaled => Ok(Some(scaled?.into_iter().flatten().collect())),
         }
     }
 }
@@ -71,10 +87,11 @@ pub(super) async fn keep_count(
         .is_some_and(|entry| entry.is_apply_of(manager))
         && holders.next().is_none();
     let spec = &request.body()["spec"];
-    // An adopted object's fields become ours a moment before this.
-    let may_be_ours = is_ours_alone
-        || (release.options.apply.adopt
-            && managed_fields::entries(existing).any(|entry| entry.holds(&["spec", "replicas"])));
+    // An adopted object's fields become ours a moment before this, but for those set by scaling.
+    let is_inherited = release.options.apply.adopt
+        && managed_fields::entries(existing)
+            .any(|entry| entry.subresource().is_empty() && entry.holds(&["spec", "replicas"]));
+    let may_be_ours = is_ours_alone || is_inherited;
     if !may_be_ours || !spec.is_object() || !spec["replicas"].is_null() {
         return Ok(());
     }

@@ -136,7 +136,7 @@ impl ReleaseClient {
             PriorState::Present(live) if is_unchanged(&live) => {
                 entered.skip_unchanged(&request, resource.as_ref())?;
                 if let Some(release) = &self.release {
-                    release.note_result(&live, false);
+                    release.note_result(&request, &live, false);
                 }
                 live
             }

@@ -128,7 +128,7 @@ impl ReleaseClient {
             };
             if let Some(reply) = reply {
                 if let Some(release) = &self.release {
-                    release.note_result(&reply.object, reply.created);
+                    release.note_result(&request, &reply.object, reply.created);
                 }
                 return Ok(reply);
             }

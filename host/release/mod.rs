@@ -6,6 +6,7 @@ mod autoscaler;
 mod batch;
 mod client;
 mod collateral;
+mod inventory;
 pub(crate) mod lease;
 mod members;
 mod name;
@@ -26,6 +27,7 @@ use serde_json::Value;
 use tokio::sync::{OnceCell, watch};
 
 pub(crate) use client::ReleaseClient;
+pub(crate) use inventory::Inventory;
 pub(crate) use name::Name;
 pub(crate) use namespace::ensure_namespace;
 pub(crate) use prune::PruneOptions;
@@ -166,7 +168,7 @@ impl Release {
     }
 
     /// Whether the release writes, or has written, under this name.
-    fn is_own_manager(&self, manager: &str) -> bool {
+    pub fn is_own_manager(&self, manager: &str) -> bool {
         let earlier: Option<&BTreeSet<String>> = self.before().map(|record| &record.field_managers);
         manager == self.host.context().field_manager
             || earlier.is_some_and(|all| all.contains(manager))

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::Inventory;
 use crate::{
     base::{
         error::{Error, ErrorKind, Result},
@@ -19,6 +23,9 @@ use crate::{
 
 const FORMAT: u64 = 1;
 const KEY: &str = "release.json";
+const INVENTORY_KEY: &str = "members.json.gz";
+/// What the record and its inventory may take together. The rest of a MiB is to spare.
+const MOST_BYTES: usize = 960 << 10;
 pub(crate) const NAME_LABEL: &str = "release.kubehost.dev/record";
 /// A ConfigMap holds 1 MiB.
 const MOST_INLINE_BYTES: usize = 512 << 10;
@@ -45,6 +52,9 @@ pub(crate) struct Record {
     /// where those were too many, as a record does not grow with its objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared: Option<BTreeSet<String>>,
+    /// Stored under a key of its own, which a host that does not know it drops.
+    #[serde(skip)]
+    packed_inventory: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -232,7 +242,21 @@ impl Record {
             last_success: None,
             installer: Some(installer),
             shared: None,
+            packed_inventory: None,
         }
+    }
+
+    /// `None` if it has none that can be read.
+    pub fn inventory(&self) -> Option<Inventory> {
+        Inventory::unpack(self.packed_inventory.as_ref()?)
+    }
+
+    /// Keeps as much of it as there is room for.
+    pub(super) fn set_inventory(&mut self, inventory: &Inventory) {
+        let taken = crate::base::format::json::value_of(&*self)
+            .to_string()
+            .len();
+        self.packed_inventory = inventory.pack(MOST_BYTES.saturating_sub(taken));
     }
 
     /// Whether the last success applied this object as someone else's. `None` if that is not known.
@@ -255,8 +279,15 @@ impl Record {
     pub fn from_object(object: &Value) -> Result<Self> {
         let parsed = serde_json::from_str(object["data"].text(KEY))
             .map_err(|error| Error::failed("it is damaged").because(error));
+        let packed_inventory = object["binaryData"][INVENTORY_KEY]
+            .as_str()
+            .and_then(|encoded| STANDARD.decode(encoded).ok());
         parsed
             .and_then(|document| yaml::versioned(document, "release record", FORMAT))
+            .map(|record| Self {
+                packed_inventory,
+                ..record
+            })
             .map_err(|error| {
                 let place = format!(
                     "cannot use the release record in ConfigMap \"{}/{}\"",
@@ -284,7 +315,8 @@ impl Record {
             .filter(|other| *other != namespace);
         let group_kinds = joined(self.kinds.iter().map(group_kind).collect());
         let other_namespaces = joined(others.cloned().collect());
-        json!({
+        let text = crate::base::format::json::value_of(self).to_string();
+        let mut object = json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
@@ -300,7 +332,14 @@ impl Record {
                     "applyset.kubernetes.io/additional-namespaces": other_namespaces,
                 },
             },
-            "data": {KEY: crate::base::format::json::value_of(self).to_string()},
-        })
+            "data": {KEY: text},
+        });
+        // The record may have grown since the inventory was packed.
+        if let Some(packed) = &self.packed_inventory
+            && text.len() + packed.len() <= MOST_BYTES
+        {
+            object["binaryData"] = json!({INVENTORY_KEY: STANDARD.encode(packed)});
+        }
+        object
     }
 }

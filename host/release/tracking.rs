@@ -2,13 +2,15 @@
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
     time::Instant,
 };
 
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::{
-    Record, Release,
+    Inventory, Record, Release,
     record::{self, Kind, LastRun, RunResult, Success},
 };
 use crate::{
@@ -17,6 +19,7 @@ use crate::{
         format::json::Fields,
         text::clip,
     },
+    gate::ReleaseScope,
     k8s::{
         Identity, Op, Request, Resource, Target,
         access::{Action, KubeVerb, SecretVerb, without_patterns},
@@ -30,6 +33,8 @@ pub(super) struct Applied {
     pub kinds: Vec<Kind>,
     /// Some objects are served under two kinds, so only these tell for sure what was applied.
     pub uids: HashSet<String>,
+    /// The members among them.
+    pub inventory: Inventory,
     /// The objects of others among them.
     pub shared: BTreeSet<String>,
     /// How many of them the run brought into being.
@@ -38,6 +43,8 @@ pub(super) struct Applied {
     pub redefined: HashMap<(String, String), Instant>,
     /// The workloads that the autoscalers of the run are for.
     pub autoscaled: HashSet<Identity>,
+    /// The same for the cluster's autoscalers, by namespace, once a workload has needed it.
+    pub autoscalers_read: HashMap<Option<String>, Arc<OnceCell<Option<HashSet<Identity>>>>>,
     /// How many objects of others the user has been told of.
     pub foreign: usize,
 }
@@ -64,6 +71,16 @@ impl Release {
         let kinds = self.note_applied(objects);
         let context = self.host.context();
         let mut stored = self.record.lock().await;
+        // Most applies end here, without a copy of a record that may be large.
+        if let Some(record) = &*stored {
+            let mut widened = record.kinds.clone();
+            for kind in &kinds {
+                record::widen(&mut widened, kind.clone());
+            }
+            if widened == record.kinds && record.field_managers.contains(&context.field_manager) {
+                return Ok(());
+            }
+        }
         // An uninstall step applies in the name of the recorded plugin.
         let Some(origin) = self
             .options
@@ -85,11 +102,6 @@ impl Release {
             record::widen(&mut record.kinds, kind);
         }
         record.field_managers.insert(context.field_manager.clone());
-        if stored.as_ref().is_some_and(|stored| {
-            stored.kinds == record.kinds && stored.field_managers == record.field_managers
-        }) {
-            return Ok(());
-        }
         if record.last_success.is_none() {
             record.plugin = origin;
             record.grants.extend(&context.grants.asked);
@@ -101,8 +113,12 @@ impl Release {
     }
 
     /// Takes note of what an apply gave.
-    pub(super) fn note_result(&self, object: &Value, is_new: bool) {
+    pub(super) fn note_result(&self, apply: &Request, object: &Value, is_new: bool) {
         let mut applied = self.applied.lock();
+        if self.owns(object) {
+            let manager = &self.host.context().field_manager;
+            applied.inventory.add(apply, object, manager);
+        }
         applied.uids.insert(object.meta("uid").into());
         applied.created += usize::from(is_new);
     }
@@ -179,7 +195,29 @@ impl Release {
                 record.last_run = LastRun::now(result, Some(clip(error.message(), 2048)));
             }
         }
+        self.update_inventory(&mut record, result.is_ok());
         self.store(&record).await
+    }
+
+    /// A success says what the release is to have. A failure only adds to that.
+    fn update_inventory(&self, record: &mut Record, has_succeeded: bool) {
+        let mut applied = self.applied.lock();
+        let is_whole = has_succeeded && !applied.objects.is_empty();
+        if !is_whole {
+            match record.inventory() {
+                Some(earlier) => applied.inventory.fill_from(earlier),
+                // A part must not pass for all that an earlier success applied.
+                None if self
+                    .before()
+                    .is_some_and(|before| before.last_success.is_some()) =>
+                {
+                    return;
+                }
+                None => {}
+            }
+        }
+        applied.inventory.remove(&self.host.deleted());
+        record.set_inventory(&applied.inventory);
     }
 
     /// Deletes the record: the last step of an uninstall.

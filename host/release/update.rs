@@ -259,7 +259,7 @@ impl<'a> Update<'a> {
         }
         let sent = self.request.body();
         let is_empty = field_path::locate(sent, conflict.field())
-            .is_some_and(|steps| is_placeholder(field_path::get(sent, &steps)));
+            .is_some_and(|steps| managed_fields::is_placeholder(field_path::get(sent, &steps)));
         // By force, an empty value does undo a person's edit.
         if is_empty && (is_controller || !self.may_force) {
             return Ok(Some(format!(
@@ -348,16 +348,5 @@ fn set_force(request: &mut Request, forced: bool) -> bool {
     match &mut request.op {
         Op::Apply { force, .. } => std::mem::replace(force, forced),
         _ => false,
-    }
-}
-
-fn is_placeholder(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        // A line break in base64 is what generators write for a CA bundle that is yet to come.
-        Value::String(text) => text.is_empty() || text == "Cg==",
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty(),
-        Value::Bool(_) | Value::Number(_) => false,
     }
 }

@@ -11,6 +11,8 @@ mod connecting;
 mod controllers;
 mod crashes;
 mod deleting;
+mod diagnosis;
+mod drift;
 mod dry_run;
 mod faults;
 mod fulfillment;

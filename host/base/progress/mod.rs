@@ -3,7 +3,7 @@
 
 mod redact;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
@@ -14,6 +14,9 @@ use crate::base::{
     format::units::show_duration,
     remedy::{Remedy, Wording},
 };
+
+/// For how many objects the causes of a delay are kept.
+const MOST_DIAGNOSED: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
@@ -31,6 +34,13 @@ pub(crate) enum Event {
         title: String,
         succeeded: bool,
         took: Duration,
+    },
+    /// Something that holds a wait up.
+    Cause(String),
+    /// The end of a failed container's log. Only a terminal shows it, so it has no [`Event::line`].
+    ContainerLog {
+        source: String,
+        lines: Vec<String>,
     },
     /// A line of the plugin's own.
     PluginLog {
@@ -77,7 +87,8 @@ impl Event {
     pub fn line(&self, verbose: bool, wording: Wording) -> Option<String> {
         Some(match self {
             Self::StepBegan(title) => format!("start: {title}"),
-            Self::Progress(text) => format!("  ... {text}"),
+            Self::Progress(text) | Self::Cause(text) => format!("  ... {text}"),
+            Self::ContainerLog { .. } => return None,
             Self::StepEnded {
                 title,
                 succeeded,
@@ -129,6 +140,14 @@ pub(crate) struct Reporter {
     pub redactor: Arc<Redactor>,
 
     last_progress: Arc<Mutex<Option<String>>>,
+    /// The latest last.
+    diagnosed: Arc<Mutex<VecDeque<Diagnosed>>>,
+}
+
+/// An object that a wait has not seen reach its goal, and why.
+struct Diagnosed {
+    object: String,
+    causes: Vec<String>,
 }
 
 impl Default for Reporter {
@@ -143,6 +162,7 @@ impl Reporter {
             sink: Arc::new(sink),
             redactor: Arc::default(),
             last_progress: Arc::default(),
+            diagnosed: Arc::default(),
         }
     }
 
@@ -156,6 +176,42 @@ impl Reporter {
             self.redactor
                 .text(&printable_lines(&self.redactor.text(message)))
         })
+    }
+
+    /// Text of several lines, fit to be shown, and without the secrets that `also` knows either.
+    pub fn mask_lines(&self, text: &str, also: &Redactor) -> String {
+        let mask = |text: &str| also.text(&self.redactor.text(text));
+        mask(&printable_lines(&mask(text)))
+    }
+
+    /// Keeps what holds an object up, in place of what was known, for [`Reporter::explain`].
+    pub fn keep_causes(&self, object: String, causes: Vec<String>) {
+        let mut diagnosed = self.diagnosed.lock();
+        diagnosed.retain(|known| known.object != object);
+        if causes.is_empty() {
+            return;
+        }
+        if diagnosed.len() == MOST_DIAGNOSED {
+            diagnosed.pop_front();
+        }
+        diagnosed.push_back(Diagnosed { object, causes });
+    }
+
+    /// Adds to an error what holds up the objects that it names. A plugin may have got over a
+    /// failed wait, and then its causes explain nothing.
+    pub fn explain(&self, mut error: Error) -> Error {
+        let message = error.message().to_owned();
+        for known in self.diagnosed.lock().iter() {
+            if !message.contains(&known.object) {
+                continue;
+            }
+            for cause in &known.causes {
+                if !message.contains(cause) {
+                    error = error.hint(self.clean(cause));
+                }
+            }
+        }
+        error
     }
 
     /// What the latest wait last saw.
@@ -172,6 +228,11 @@ impl Reporter {
         (self.sink)(match event {
             Event::StepBegan(title) => Event::StepBegan(self.clean(&title)),
             Event::Progress(text) => Event::Progress(self.clean(&text)),
+            Event::Cause(text) => Event::Cause(self.clean(&text)),
+            Event::ContainerLog { source, lines } => Event::ContainerLog {
+                source: self.clean(&source),
+                lines: lines.iter().map(|line| self.clean(line)).collect(),
+            },
             Event::StepEnded {
                 title,
                 succeeded,

@@ -126,6 +126,7 @@ impl Backend for DryRun {
         let request = cleared.request();
         let object = match &request.op {
             op if op.is_discovery() => return self.live.send(cleared).await,
+            Op::Log { .. } => return self.live.send(cleared).await,
             op if op.is_write() => return self.write(cleared).await,
             Op::List { .. } => {
                 let page = optional(self.live.send(cleared).await)?

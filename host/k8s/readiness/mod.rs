@@ -43,12 +43,13 @@ pub(crate) struct Condition<'a> {
     entry: &'a Value,
 }
 
+pub(crate) fn conditions(object: &Value) -> impl Iterator<Item = Condition<'_>> {
+    let entries = object["status"].items("conditions").iter();
+    entries.map(|entry| Condition { object, entry })
+}
+
 pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> Option<Condition<'a>> {
-    let entry = object["status"]
-        .items("conditions")
-        .iter()
-        .find(|entry| entry["type"] == kind)?;
-    Some(Condition { object, entry })
+    conditions(object).find(|condition| condition.entry["type"] == kind)
 }
 
 fn condition_with<'a>(object: &'a Value, kind: &str, status: &str) -> Option<Condition<'a>> {
@@ -62,6 +63,16 @@ impl<'a> Condition<'a> {
 
     fn reason(self) -> &'a str {
         self.entry.text("reason")
+    }
+
+    pub fn message(self) -> &'a str {
+        self.entry.text("message")
+    }
+
+    /// Whether it would tell of trouble if it were true.
+    pub fn names_trouble(self) -> bool {
+        let kind = self.entry.text("type");
+        TROUBLE.iter().any(|end| kind.ends_with(end))
     }
 
     /// Whether it, or failing that the status, speaks of an older generation.
@@ -82,7 +93,7 @@ impl fmt::Display for Condition<'_> {
         if self.is_stale() {
             f.write_str(", from before the last change")?;
         }
-        match self.entry.text("message") {
+        match self.message() {
             "" => Ok(()),
             message => write!(f, ": {}", clip(message, 1000)),
         }
@@ -186,15 +197,8 @@ pub(crate) fn with_dependency(
 }
 
 /// The conditions that tell of trouble.
-fn troubles(object: &Value) -> impl Iterator<Item = Condition<'_>> {
-    let conditions = object["status"]
-        .items("conditions")
-        .iter()
-        .map(|entry| Condition { object, entry });
-    conditions.filter(|condition| {
-        let kind = condition.entry.text("type");
-        condition.status() == "True" && TROUBLE.iter().any(|end| kind.ends_with(end))
-    })
+pub(crate) fn troubles(object: &Value) -> impl Iterator<Item = Condition<'_>> {
+    conditions(object).filter(|condition| condition.status() == "True" && condition.names_trouble())
 }
 
 fn by_status(object: &Value) -> Readiness {

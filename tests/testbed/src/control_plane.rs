@@ -92,6 +92,7 @@ impl ControlPlane {
              --token-auth-file={} --service-account-issuer=https://127.0.0.1 \
              --service-account-key-file={certificate_file} \
              --service-account-signing-key-file={key} --audit-policy-file={} --audit-log-path={} \
+             --kubelet-preferred-address-types=InternalIP \
              --enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             scratch.write("tokens.csv", TOKENS),
             scratch.write("audit.yaml", AUDIT_POLICY),

@@ -30,7 +30,7 @@ use tokio_rustls::{
 
 use crate::{ControlPlane, RUNTIME, control_plane};
 
-type Reply = io::Result<Response<UnsyncBoxBody<Bytes, io::Error>>>;
+pub(crate) type Reply = io::Result<Response<UnsyncBoxBody<Bytes, io::Error>>>;
 
 /// What becomes of one request.
 pub enum Fault {
@@ -66,7 +66,7 @@ impl Drop for Server {
     }
 }
 
-fn serve<F: Future<Output = Reply> + Send + 'static>(
+pub(crate) fn serve<F: Future<Output = Reply> + Send + 'static>(
     tls: Option<TlsAcceptor>,
     answer: impl Fn(Request<Incoming>) -> F + Clone + Send + 'static,
 ) -> (Server, u16) {
@@ -94,8 +94,20 @@ fn serve<F: Future<Output = Reply> + Send + 'static>(
     (Server(accepting), port)
 }
 
-fn plain_text(code: u16, text: &'static str) -> Reply {
-    let body = Full::new(Bytes::from(text))
+/// The certificate and the key are in PEM.
+pub(crate) fn tls(certificate: &str, key: &str) -> TlsAcceptor {
+    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
+    #[allow(deprecated, reason = "ring is the only crypto provider in this build")]
+    let config = rustls::ServerConfig::builder()
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .unwrap();
+    Arc::new(config).into()
+}
+
+pub(crate) fn plain_text(code: u16, text: impl Into<Bytes>) -> Reply {
+    let body = Full::new(text.into())
         .map_err(io::Error::other)
         .boxed_unsync();
     let response = Response::builder()
@@ -221,14 +233,7 @@ pub fn webhook(
 ) -> (Server, Value) {
     let (certificate, key) = crate::certificate();
     let judge = Arc::new(judge);
-    let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap();
-    #[allow(deprecated, reason = "ring is the only crypto provider in this build")]
-    let tls = rustls::ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(chain, key)
-        .unwrap();
-    let (server, port) = serve(Some(Arc::new(tls).into()), move |request| {
+    let (server, port) = serve(Some(tls(&certificate, &key)), move |request| {
         let judge = judge.clone();
         async move {
             let review: Value = serde_json::from_slice(

@@ -33,6 +33,17 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
             }
             (Method::GET, JSON, String::new())
         }
+        Op::Log {
+            container,
+            previous,
+            lines,
+        } => {
+            query
+                .append_pair("container", container)
+                .append_pair("previous", &previous.to_string())
+                .append_pair("tailLines", &lines.to_string());
+            (Method::GET, JSON, String::new())
+        }
         Op::Create { object } => (Method::POST, JSON, object.to_string()),
         Op::Apply { object, force } => {
             if *force {

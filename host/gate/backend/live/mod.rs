@@ -147,6 +147,10 @@ impl Cluster {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
+            // A Node that does not answer would hold up the very error that its log is to explain.
+            if matches!(cleared.request().op, Op::Log { .. }) {
+                return Err(failure.error.into());
+            }
             made += 1;
             let message = failure.error.message.clone();
             let attempts = Attempts {
@@ -187,6 +191,12 @@ impl Cluster {
                 &body,
                 asked,
             )));
+        }
+        if matches!(cleared.request().op, Op::Log { .. }) {
+            return Ok(Ok(Reply {
+                created: false,
+                object: String::from_utf8_lossy(&body).into(),
+            }));
         }
         Ok(match serde_json::from_slice(&body) {
             Ok(json::FromServer(object @ Value::Object(_))) => Ok(Reply {

@@ -12,8 +12,13 @@
 //! | `unready` | Runs, and fails its readiness probe |
 //! | `forever` | Runs and is ready, also in a Job |
 //!
-//! Neither the Node nor its Pods get an address, so that the API server never dials one.
+//! An image with a capital letter in it gives `InvalidImageName`. A container's log is the Pod's
+//! annotation [`LOG`], or else one line.
+//!
+//! The Node's address is the stand-in's own server on loopback. Pods get none, so that the API
+//! server never dials one.
 
+mod logs;
 mod status;
 
 use std::collections::HashMap;
@@ -29,30 +34,40 @@ use serde_json::json;
 use tokio::task::JoinHandle;
 
 use self::status::{Behaviour, Notice, Stage};
-use crate::{Api, RUNTIME};
+use crate::{Api, RUNTIME, proxy::Server};
 
 /// The name of the stand-in's Node.
 pub const NODE: &str = "stand-in";
 /// The annotation that chooses what a Pod's containers do.
 pub const BEHAVIOUR: &str = "testbed.kubehost.dev/behaviour";
 
+/// The annotation that holds what a Pod's containers have printed.
+pub const LOG: &str = "testbed.kubehost.dev/log";
+
 /// Stops when it is dropped.
-pub(crate) struct Kubelet(JoinHandle<()>);
+pub(crate) struct Kubelet {
+    following: JoinHandle<()>,
+    _logs: Server,
+}
 
 impl Kubelet {
     pub(crate) fn start(api: &Api) -> Self {
-        register_node(api);
-        Self(RUNTIME.spawn(follow_pods(api.0.clone())))
+        let (logs, port) = logs::serve(api.0.clone());
+        register_node(api, port);
+        Self {
+            following: RUNTIME.spawn(follow_pods(api.0.clone())),
+            _logs: logs,
+        }
     }
 }
 
 impl Drop for Kubelet {
     fn drop(&mut self) {
-        self.0.abort();
+        self.following.abort();
     }
 }
 
-fn register_node(api: &Api) {
+fn register_node(api: &Api, port: u16) {
     let resources =
         json!({"cpu": "64", "memory": "256Gi", "ephemeral-storage": "1Ti", "pods": "500"});
     let node = api.apply(&json!({
@@ -67,6 +82,8 @@ fn register_node(api: &Api) {
             },
         },
         "status": {
+            "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
             "capacity": resources,
             "allocatable": resources,
             "conditions": [{

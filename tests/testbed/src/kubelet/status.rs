@@ -17,6 +17,7 @@ pub enum Behaviour {
     Normal,
     Crash,
     Unpullable,
+    Misnamed,
     Unready,
     Forever,
 }
@@ -37,6 +38,7 @@ enum State {
     BehindInitContainer,
     PullFailed,
     PullBackOff,
+    InvalidName,
     Running { ready: bool },
     CrashBackOff,
     Exited(i32),
@@ -99,6 +101,7 @@ fn behaviour(pod: &Pod, container: &Container, is_init: bool) -> Behaviour {
         _ => image(container).rsplit_once(':').map_or("", |(_, tag)| tag),
     };
     match word {
+        _ if image(container).contains(char::is_uppercase) => Behaviour::Misnamed,
         "crash" => Behaviour::Crash,
         "unpullable" => Behaviour::Unpullable,
         "unready" => Behaviour::Unready,
@@ -126,6 +129,7 @@ fn state(pod: &Pod, container: &Container, is_init: bool, stage: Stage) -> State
     };
     match (stage, behaviour(pod, container, is_init)) {
         (Stage::Creating, _) => State::Creating,
+        (_, Behaviour::Misnamed) => State::InvalidName,
         (Stage::Started, Behaviour::Unpullable) => State::PullFailed,
         (_, Behaviour::Unpullable) => State::PullBackOff,
         (_, Behaviour::Normal) if is_init && runs_to_an_end => State::Exited(0),
@@ -186,6 +190,10 @@ impl Observed<'_> {
                 let cause = self.pull_error();
                 let message = format!("Back-off pulling image {image:?}: ErrImagePull: {cause}");
                 waiting("ImagePullBackOff", Some(message))
+            }
+            State::InvalidName => {
+                let message = format!("couldn't parse image name {image:?}");
+                waiting("InvalidImageName", Some(message))
             }
             State::Running { .. } => json!({"running": {"startedAt": now()}}),
             State::CrashBackOff => {

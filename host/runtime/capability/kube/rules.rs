@@ -242,9 +242,9 @@ impl Rule for KubeRule {
         }
         if !matches!(
             self.subresource.as_deref(),
-            None | Some("status" | "scale" | "finalizers" | "*")
+            None | Some("status" | "scale" | "finalizers" | "log" | "*")
         ) {
-            return Err("the subresource must be status, scale or finalizers".into());
+            return Err("the subresource must be status, scale, finalizers or log".into());
         }
         if !self.verbs.iter().all(|verb| self.fits_subresource(*verb)) {
             return Err(
@@ -254,8 +254,11 @@ impl Rule for KubeRule {
         template::validate(self.reach())
     }
 
-    /// Without the plural, no role could be printed for it.
     fn validate_for_manifest(&self) -> Result<(), String> {
+        if self.subresource.as_deref() == Some("log") {
+            return Err("only the host reads logs; `log` is for a policy's deny rules".into());
+        }
+        // Without the plural, no role could be printed for it.
         if self.kind != "*" && self.plural.is_none() {
             return Err("each kube rule needs its kind's plural".into());
         }

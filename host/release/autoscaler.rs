@@ -16,6 +16,9 @@ use crate::{
 
 const KIND: &str = "HorizontalPodAutoscaler";
 
+/// The workloads of a namespace that have an autoscaler. `None` if that may not be read.
+pub(super) type Autoscaled = Option<HashSet<Identity>>;
+
 /// The workload that an autoscaler is for.
 fn workload_of(autoscaler: &Value) -> Identity {
     let reference = &autoscaler["spec"]["scaleTargetRef"];
@@ -55,10 +58,7 @@ impl Release {
         Ok(scaled.as_ref().map(|scaled| scaled.contains(&workload)))
     }
 
-    async fn autoscaled_in(
-        &self,
-        namespace: Option<&str>,
-    ) -> CallResult<Option<HashSet<Identity>>> {
+    async fn autoscaled_in(&self, namespace: Option<&str>) -> CallResult<Autoscaled> {
         let autoscalers = Target::kind("autoscaling/v2", KIND, namespace);
         let list = Request::new(Op::list(Selectors::default(), 500), autoscalers);
         let listed = self

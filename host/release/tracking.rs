@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     Inventory, Record, Release,
+    autoscaler::Autoscaled,
     record::{self, Kind, LastRun, RunResult, Success},
 };
 use crate::{
@@ -44,7 +45,7 @@ pub(super) struct Applied {
     /// The workloads that the autoscalers of the run are for.
     pub autoscaled: HashSet<Identity>,
     /// The same for the cluster's autoscalers, by namespace, once a workload has needed it.
-    pub autoscalers_read: HashMap<Option<String>, Arc<OnceCell<Option<HashSet<Identity>>>>>,
+    pub autoscalers_read: HashMap<Option<String>, Arc<OnceCell<Autoscaled>>>,
     /// How many objects of others the user has been told of.
     pub foreign: usize,
 }

@@ -17,7 +17,7 @@ use crate::{
     release::ReleaseClient,
     runtime::{
         capability::{CallState, RunState},
-        recording::{Case, Tape},
+        recording::{Case, CaseFiles, Tape},
         sandbox::{Call, Compiled, Export, Purpose, Returned},
     },
 };
@@ -35,6 +35,8 @@ pub(super) struct Invoker {
 struct Recording {
     file: PathBuf,
     input: Value,
+    /// Where the task's files came from.
+    files: Option<String>,
     /// A controller's is its first reconcile that writes or, failing that, its first.
     case: Mutex<Option<Case>>,
 }
@@ -93,12 +95,18 @@ impl Invoker {
     }
 
     /// Makes [`Invoker::save_recording`] write a test case to this file.
-    pub fn recording_to(mut self, file: Option<&PathBuf>, input: &Value) -> Result<Self> {
+    pub fn recording_to(
+        mut self,
+        file: Option<&PathBuf>,
+        input: &Value,
+        files: Option<String>,
+    ) -> Result<Self> {
         if let Some(file) = file {
             output::check_writable(file)?;
             self.recording = Some(Arc::new(Recording {
                 file: file.clone(),
                 input: input.clone(),
+                files,
                 case: Mutex::default(),
             }));
         }
@@ -160,11 +168,12 @@ impl Invoker {
         let Some(recording) = &self.recording else {
             return Ok(());
         };
-        let Some(case) = &*recording.case.lock() else {
+        let Some(case) = &mut *recording.case.lock() else {
             return Err(Error::failed(
                 "nothing was reconciled, so there is nothing to record",
             ));
         };
+        case.files = recording.files.clone().map(CaseFiles::Path);
         let text = case.to_yaml(&self.gate().context().reporter.redactor);
         output::write_file(&recording.file, text.as_bytes())
     }

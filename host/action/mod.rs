@@ -5,6 +5,7 @@ pub(crate) mod authoring;
 mod controller;
 pub(crate) mod health;
 mod invoker;
+pub(crate) mod least;
 pub(crate) mod plan;
 mod run;
 mod session;

@@ -1,12 +1,14 @@
 //! What a dry run found: the difference between the cluster and what the run would make of it.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     base::{
         format::{
-            diff,
+            diff, digest,
             json::{self, Fields},
         },
         progress::Redactor,
@@ -16,6 +18,7 @@ use crate::{
         PART_OF, Target,
         powers::{self, Finding},
     },
+    release::proposal::{self, Review},
 };
 
 const SERVER_NOISE: [&str; 5] = [
@@ -37,6 +40,16 @@ pub(crate) struct Plan {
     /// The same in a few lines for people.
     #[serde(skip)]
     pub powers_summary: Vec<String>,
+    /// For a task that proposes: the powers that its release does not have yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new_powers: Option<Value>,
+    #[serde(skip)]
+    pub new_powers_summary: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unchecked: Vec<String>,
+    /// For a task: what `--expect` takes.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub digest: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -46,6 +59,9 @@ pub(crate) struct Change {
     pub object: Target,
     pub checked_by_server: bool,
     pub diff: String,
+    /// A hook runs every time, so it is no difference.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hook: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -59,13 +75,37 @@ pub(crate) enum Action {
 }
 
 impl Plan {
-    pub(super) fn of(preview: Preview, findings: &[Finding], redactor: &Redactor) -> Self {
-        Self {
-            powers: redactor.value(json::value_of(findings)),
-            powers_summary: powers::summary(findings)
+    /// `findings` are those of the writes that were not proposed.
+    pub(super) fn of(
+        preview: Preview,
+        mut findings: Vec<Finding>,
+        review: Option<&Review>,
+        redactor: &Redactor,
+    ) -> Self {
+        if let Some(review) = review {
+            let proposed: HashSet<_> = review
+                .objects
                 .iter()
-                .map(|line| redactor.text(line))
-                .collect(),
+                .map(|one| one.target.identity())
+                .collect();
+            findings.retain(|finding| !proposed.contains(&finding.object.identity()));
+            findings.extend_from_slice(&review.findings);
+            findings.sort_by_key(Finding::power);
+        }
+        let summarise = |findings: &[Finding]| {
+            let lines = powers::summary(findings);
+            lines.iter().map(|line| redactor.text(line)).collect()
+        };
+        let new_findings = review.map(|review| review.new_findings.as_slice());
+        Self {
+            powers: redactor.value(json::value_of(&findings)),
+            powers_summary: summarise(&findings),
+            new_powers: new_findings.map(|new| redactor.value(json::value_of(new))),
+            new_powers_summary: summarise(new_findings.unwrap_or_default()),
+            unchecked: review
+                .map(|review| review.unchecked.clone())
+                .unwrap_or_default(),
+            digest: String::new(),
             changes: preview
                 .writes
                 .into_iter()
@@ -79,23 +119,48 @@ impl Plan {
         }
     }
 
+    /// Gives it its digest, which also covers `sources`. No object's content goes into it, as that
+    /// may be random.
+    pub(super) fn seal(&mut self, sources: &[Value]) {
+        let mut changes: Vec<String> = Vec::new();
+        for change in &self.changes {
+            changes.push(format!("{:?} {}", change.action, change.object));
+        }
+        changes.sort();
+        self.digest = digest::of(json::value_of((sources, &self.powers, changes)).to_string());
+    }
+
+    pub fn is_of_proposal(&self) -> bool {
+        self.new_powers.is_some()
+    }
+
     pub fn has_differences(&self) -> bool {
         self.changes
             .iter()
-            .any(|change| change.action != Action::Unchanged)
+            .any(|change| change.action != Action::Unchanged && !change.hook)
     }
 }
 
 impl Change {
     fn of(write: PreviewedWrite, redactor: &Redactor) -> Option<Self> {
         let PreviewedWrite {
-            target,
+            mut target,
             mut before,
             mut after,
             checked,
             by_host,
             ..
         } = write;
+        let hook = before
+            .iter()
+            .chain(&after)
+            .any(proposal::is_labelled_as_hook);
+        if let Some(object) = after.as_mut().filter(|_| hook)
+            && !object.meta("generateName").is_empty()
+        {
+            object.take_meta("name");
+            target.name = Some(format!("{}*", object.meta("generateName")));
+        }
         for object in before.iter_mut().chain(&mut after) {
             quieten(object);
         }
@@ -132,6 +197,7 @@ impl Change {
             action,
             object: target,
             checked_by_server: checked,
+            hook,
             diff,
         })
     }
@@ -143,6 +209,11 @@ impl Change {
             Action::Unchanged => "would leave alone",
             Action::Delete => "would delete",
             Action::Prune => "would prune",
+        };
+        let verb = if self.hook {
+            "would run the hook"
+        } else {
+            verb
         };
         format!(
             "{verb}{}: {}",

@@ -32,6 +32,9 @@ pub(crate) struct Summary {
     pub namespace: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugin: Option<PluginSummary>,
+    /// What the plugin installs, such as a chart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<crate::release::proposal::Package>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_run: Option<LastRun>,
     /// In place of those two, for a record that cannot be read.
@@ -71,13 +74,18 @@ impl Summary {
             name: name.into(),
             namespace: namespace.into(),
             plugin: None,
+            package: None,
             last_run: None,
             error: None,
         };
         match record {
             Ok(Record {
-                plugin, last_run, ..
+                plugin,
+                last_run,
+                package,
+                ..
             }) => {
+                summary.package = package;
                 summary.plugin = Some(PluginSummary {
                     name: plugin.name,
                     version: plugin.version,

@@ -1,6 +1,6 @@
 //! Runs a plugin against a test case, with no cluster.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -13,19 +13,26 @@ use crate::{
         remedy,
     },
     gate,
-    plugin::{Plugin, World, input::Input, permissions::template::Scope},
+    plugin::{
+        Plugin, World,
+        files::{self, Fetch, Tree},
+        input::Input,
+        permissions::template::Scope,
+    },
     release::{Bookkeeping, Name, Release, ReleaseClient, ReleaseOptions, record::Origin},
     runtime::{
         capability::RunState,
-        recording::{Case, Exchange, Tape},
+        recording::{Case, CaseFiles, Exchange, Tape},
         sandbox::{Export, Host, Returned},
     },
 };
 
 /// Fails with the first difference between what the plugin does and what the case expects.
-pub(crate) async fn check(case: &Case, host: &Host, plugin: &Plugin) -> Result<()> {
+/// `folder` is where the case lies.
+pub(crate) async fn check(case: &Case, folder: &Path, host: &Host, plugin: &Plugin) -> Result<()> {
     let tape = Arc::new(case.tape());
-    check_result(case, play(case, host, plugin, tape.clone()).await)?;
+    let files = files_of(case, folder).await?;
+    check_result(case, play(case, files, host, plugin, tape.clone()).await)?;
     let on_tape = tape.calls();
     let made = match &case.calls {
         None => &on_tape,
@@ -45,7 +52,36 @@ pub(crate) async fn check(case: &Case, host: &Host, plugin: &Plugin) -> Result<(
     }
 }
 
-async fn play(case: &Case, host: &Host, plugin: &Plugin, tape: Arc<Tape>) -> Result<Returned> {
+async fn files_of(case: &Case, folder: &Path) -> Result<Tree> {
+    let fetch = Fetch::default();
+    let mut tree = Tree::default();
+    match &case.files {
+        None => {}
+        Some(CaseFiles::Path(path)) if path == "-" || files::is_url(path) => {
+            return Err(
+                Error::usage(format!("the case was recorded with the files of {path}"))
+                    .hint("save them beside it, and give their path under `files`"),
+            );
+        }
+        Some(CaseFiles::Path(path)) => {
+            tree = fetch.tree(&folder.join(path).to_string_lossy()).await?
+        }
+        Some(CaseFiles::Inline(texts)) => {
+            for (path, text) in texts {
+                tree.insert(path, text.clone().into(), &fetch.limits)?;
+            }
+        }
+    }
+    Ok(tree)
+}
+
+async fn play(
+    case: &Case,
+    files: Tree,
+    host: &Host,
+    plugin: &Plugin,
+    tape: Arc<Tape>,
+) -> Result<Returned> {
     let session = Session {
         host: host.clone(),
         runs_own_code: plugin.pinned_reference().is_none(),
@@ -90,14 +126,14 @@ async fn play(case: &Case, host: &Host, plugin: &Plugin, tape: Arc<Tape>) -> Res
     let gates = session.open_gates(backend, namespace, Some(subject))?;
     let mut release = None;
     if plugin.world() != World::Controller {
-        release = Some(Arc::new(Release::new(
-            &gates,
-            ReleaseOptions::new(name, Bookkeeping::None),
-        )));
+        let mut options = ReleaseOptions::new(name, Bookkeeping::None);
+        options.proposal.is_preview = true;
+        release = Some(Arc::new(Release::new(&gates, options)));
     }
     let client = ReleaseClient::new(&gates, release, DiskCache::none());
     let state = RunState {
         secrets: input.secrets,
+        files: files.into(),
         ..RunState::default()
     };
     let invoker = Invoker::load(&session, plugin, client, state, &input.full).await?;

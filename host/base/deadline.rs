@@ -42,6 +42,12 @@ impl Deadline {
         Self::starting_now(self.timeout, self.stop.clone())
     }
 
+    /// What is left of the user's own bound.
+    pub fn left(&self) -> Option<Duration> {
+        let timeout = self.timeout.filter(|timeout| !timeout.is_zero())?;
+        Some(timeout.saturating_sub(self.began.elapsed()))
+    }
+
     /// Ends the work when time is up. The error repeats what the last wait saw.
     pub async fn timed<T>(
         &self,

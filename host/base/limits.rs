@@ -29,6 +29,9 @@ pub(crate) enum Limit {
     OutputBytes,
     CompileTime,
     CompileMemory,
+    FileBytes,
+    Files,
+    FileDepth,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +64,7 @@ const UNBOUNDED: u64 = 1 << 48;
 const TEN_YEARS: u64 = 10 * 365 * 24 * 3600 * 1000;
 
 /// In the order of [`Limit`].
-const TABLE: [Row; 16] = [
+const TABLE: [Row; 19] = [
     row(Limit::Memory, "memory", Unit::Bytes, 256 << 20, UNBOUNDED),
     row(
         Limit::TableElements,
@@ -120,6 +123,15 @@ const TABLE: [Row; 16] = [
         768 << 20,
         UNBOUNDED,
     ),
+    row(
+        Limit::FileBytes,
+        "fileBytes",
+        Unit::Bytes,
+        100 << 20,
+        UNBOUNDED,
+    ),
+    row(Limit::Files, "files", Unit::Count, 10_000, UNBOUNDED),
+    row(Limit::FileDepth, "fileDepth", Unit::Count, 32, 1_000),
 ];
 
 impl Limit {
@@ -234,10 +246,11 @@ impl Limits {
     pub fn exceeded(&self, limit: Limit) -> Error {
         let name = limit.row().name;
         let amount = self.get(limit);
-        let message = format!(
-            "the plugin went past the {name} limit of {}",
-            limit.show(amount)
-        );
+        let subject = match limit {
+            Limit::FileBytes | Limit::Files | Limit::FileDepth => "the files go",
+            _ => "the plugin went",
+        };
+        let message = format!("{subject} past the {name} limit of {}", limit.show(amount));
         let mut error = Error::new(ErrorKind::Limit, message);
         if self.by_policy.get(&limit) == Some(&amount) {
             error = error.hint(format!("the policy sets it; raise limits.{name} there"));

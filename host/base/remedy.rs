@@ -47,6 +47,16 @@ pub(crate) enum Remedy {
     PruneMost,
     /// Agree to delete what the plugin was not granted.
     ConsentToDelete,
+    /// Agree to the powers of a proposal.
+    ConsentToPowers,
+    /// Agree to a change that loses data.
+    ConsentToLoss,
+    /// Let the task read this object, given as `KIND/NAME`.
+    AllowLookup { object: String },
+    /// Read the folders inside a folder too.
+    Recursive,
+    /// Let links lead out of a folder.
+    FollowLinks,
 }
 
 /// The wording of the command line. The library shares it, as its methods are named for the flags.
@@ -86,6 +96,13 @@ pub(crate) fn as_flags(remedy: &Remedy) -> Option<String> {
         Remedy::ConsentToDelete => {
             "to delete them, run again with --trust or under a --policy that allows it".into()
         }
+        Remedy::ConsentToPowers => "to agree, run again with --trust, or with a --policy such as \
+            `host inspect SOURCE -o policy` prints"
+            .into(),
+        Remedy::ConsentToLoss => "to accept that, run again with --trust".into(),
+        Remedy::AllowLookup { object } => format!("--allow-lookup {object} lets it be read"),
+        Remedy::Recursive => "-R reads them too".into(),
+        Remedy::FollowLinks => "--follow-links allows that".into(),
         Remedy::Force => "uninstall those first, or pass --force".into(),
     })
 }

@@ -4,7 +4,14 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
 
-use crate::{action::authoring::Language, base::format::units::parse_duration};
+use super::{
+    install::InstallArgs,
+    source::{ContentArgs, InstallerArgs},
+};
+use crate::{
+    action::authoring::Language, base::format::units::parse_duration,
+    plugin::permissions::rbac::Subject,
+};
 
 /// Runs sandboxed WebAssembly components that automate Kubernetes.
 #[derive(Parser)]
@@ -21,6 +28,8 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Install or upgrade a source as a release, wait until it is ready, and prune
+    Install(Box<InstallArgs>),
     /// Run a plugin. With a plugin and --help, list its inputs
     #[command(disable_help_flag = true)]
     Run(RunArgs),
@@ -49,7 +58,7 @@ pub(super) enum Command {
     },
     /// Delete what a release brought into being
     Uninstall(UninstallArgs),
-    /// Show a plugin's inputs and permissions, without running it
+    /// Show a plugin's inputs and permissions, or the objects and powers of a source
     Inspect(InspectArgs),
     /// Write a small working plugin into a new folder
     New {
@@ -239,6 +248,32 @@ pub(super) struct GuardArgs {
     pub lease_seconds: Option<u64>,
 }
 
+/// What `host run` and `host install` have in common.
+#[derive(Args)]
+pub(super) struct ApplyArgs {
+    /// Write nothing, and list what would be written
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Run only the plan for which a preview gave this digest
+    #[arg(long, value_name = "DIGEST")]
+    pub expect: Option<String>,
+    /// Start from the input of the last successful run
+    #[arg(long)]
+    pub reuse_input: bool,
+    /// Create the run's namespace if it is missing
+    #[arg(long)]
+    pub create_namespace: bool,
+    /// Make the existing objects that the run applies members of its release
+    #[arg(long)]
+    pub adopt: bool,
+    /// Delete and create anew a member that cannot be changed in place, unless it holds data
+    #[arg(long)]
+    pub replace: bool,
+    /// Take fields from other managers
+    #[arg(long)]
+    pub force_conflicts: bool,
+}
+
 #[derive(Args)]
 pub(super) struct RunArgs {
     /// A file, the name of a bundled plugin, or oci://REF
@@ -247,18 +282,12 @@ pub(super) struct RunArgs {
     /// The release's name
     #[arg(long, value_name = "RELEASE")]
     pub name: Option<String>,
-    /// Start from the input of the last successful run
-    #[arg(long)]
-    pub reuse_input: bool,
-    /// Create the run's namespace if it is missing
-    #[arg(long)]
-    pub create_namespace: bool,
+    /// Hand the task these files: a file, a folder, an archive, a URL, or - for standard input
+    #[arg(long = "files", value_name = "SOURCE")]
+    pub tree: Option<String>,
     /// Write the plugin's output files here
     #[arg(long, value_name = "DIR")]
     pub out_dir: Option<PathBuf>,
-    /// Write nothing, and list what would be written
-    #[arg(long)]
-    pub dry_run: bool,
     /// After a success, delete the members that this run did not apply
     #[arg(long)]
     pub prune: bool,
@@ -274,15 +303,6 @@ pub(super) struct RunArgs {
     /// Make --prune let go of members instead of deleting them
     #[arg(long, requires = "prune", conflicts_with = "delete_kept")]
     pub keep_objects: bool,
-    /// Make the existing objects that the run applies members of its release
-    #[arg(long)]
-    pub adopt: bool,
-    /// Delete and create anew a member that cannot be changed in place, unless it holds data
-    #[arg(long)]
-    pub replace: bool,
-    /// Take fields from other managers
-    #[arg(long)]
-    pub force_conflicts: bool,
     /// End a controller when nothing is left to do
     #[arg(long)]
     pub once: bool,
@@ -295,6 +315,10 @@ pub(super) struct RunArgs {
     /// Print help, or the plugin's inputs
     #[arg(short, long)]
     pub help: bool,
+    #[command(flatten)]
+    pub apply: ApplyArgs,
+    #[command(flatten)]
+    pub content: ContentArgs,
     #[command(flatten)]
     pub input: InputArgs,
     #[command(flatten)]
@@ -353,17 +377,28 @@ pub(super) struct ServeArgs {
 
 #[derive(Args)]
 pub(super) struct InspectArgs {
-    /// A file, the name of a bundled plugin, or oci://REF
+    /// A plugin as for `host run`, or a source as for `host install`
+    #[arg(value_name = "PLUGIN|SOURCE")]
     pub plugin: String,
     /// Print a document instead of text
     #[arg(short, long)]
     pub output: Option<InspectFormat>,
-    /// The release's name, for -o rbac
+    /// The release's name
     #[arg(long, value_name = "RELEASE")]
     pub name: Option<String>,
+    /// With -o rbac, also bind the roles to serviceaccount:NAMESPACE/NAME, user:NAME or group:NAME
+    #[arg(long, value_name = "KIND:NAME")]
+    pub subject: Vec<Subject>,
+    /// For a source: ask the cluster for what cannot be known without it
+    #[arg(long)]
+    pub live: bool,
     /// Set a limit, such as componentSize=128Mi
     #[arg(long, value_name = "NAME=AMOUNT")]
     pub limit: Vec<String>,
+    #[command(flatten)]
+    pub installer: InstallerArgs,
+    #[command(flatten)]
+    pub content: ContentArgs,
     #[command(flatten)]
     pub input: InputArgs,
     #[command(flatten)]

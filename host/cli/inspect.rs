@@ -1,11 +1,11 @@
-//! `host inspect`. It runs, and even compiles, none of the plugin's code.
+//! `host inspect` of a plugin. It runs, and even compiles, none of the plugin's code.
 
 use serde_json::{Value, json};
 
 use super::{
     Context,
     args::{Format, InspectArgs, InspectFormat},
-    terminal,
+    inspect_source, source, terminal,
 };
 use crate::release::Name;
 use crate::{
@@ -17,13 +17,20 @@ use crate::{
     plugin::{
         Plugin, World,
         input::Schema,
-        permissions::{Policy, describe, rbac::Roles, template::Scope},
+        permissions::{
+            Policy, describe,
+            rbac::{self, Roles},
+            template::Scope,
+        },
     },
 };
 
 pub(super) async fn inspect(mut context: Context, args: InspectArgs) -> Result<()> {
     context.set_limits(&args.limit)?;
 
+    if source::is_source(&args.plugin) {
+        return inspect_source::inspect(context, args).await;
+    }
     let plugin = context.plugin(&args.plugin, &args.source).await?;
     match args.output {
         None => terminal::print(&overview(&plugin)),
@@ -31,7 +38,8 @@ pub(super) async fn inspect(mut context: Context, args: InspectArgs) -> Result<(
         Some(InspectFormat::Yaml) => terminal::document(&facts(&plugin), Format::Yaml),
         Some(InspectFormat::Policy) => terminal::document(&Policy::exactly(&plugin), Format::Yaml),
         Some(InspectFormat::Rbac) => {
-            terminal::print(&yaml::stream(&roles(&context, &plugin, &args).await?))
+            let roles = roles(&context, &plugin, &args).await?;
+            terminal::print(&yaml::stream(&rbac::with_bindings(roles, &args.subject)))
         }
     }
 }

@@ -6,12 +6,15 @@
 mod args;
 mod context;
 mod inspect;
+mod inspect_source;
+mod install;
 mod log;
 mod plugins;
 mod releases;
 mod resolve;
 mod run;
 mod serve;
+mod source;
 mod terminal;
 
 use std::process::ExitCode;
@@ -44,7 +47,10 @@ fn command() -> clap::Command {
 /// The `host` binary. It is no part of the library's promised interface.
 pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
-    let is_diff = matches!(cli.command, Command::Diff(_));
+    let is_diff = match &cli.command {
+        Command::Install(args) => args.diff,
+        command => matches!(command, Command::Diff(_)),
+    };
     let context = Context::new(cli.cluster, cli.verbose > 0);
     // `host serve` keeps a log of its own.
     if cli.verbose > 0 && !matches!(cli.command, Command::Serve(_)) {
@@ -77,6 +83,7 @@ fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
 /// Gives the exit code.
 async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
     match chosen {
+        Command::Install(args) => return install::install(context, *args).await,
         Command::Run(args) => return run::run(context, args, false).await,
         Command::Diff(args) => return run::run(context, args, true).await,
         Command::List {

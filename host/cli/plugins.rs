@@ -134,7 +134,8 @@ fn case_files(context: &Context, folder: &Path) -> Result<Vec<PathBuf>> {
 
 async fn check_case(context: &Context, file: &Path, plugin: &Plugin) -> Result<()> {
     let case = Case::parse(&yaml::read_file(file)?)?;
-    crate::action::test::check(&case, &context.session.host, plugin).await
+    let folder = file.parent().unwrap_or(Path::new("."));
+    crate::action::test::check(&case, folder, &context.session.host, plugin).await
 }
 
 pub(super) async fn test(context: &Context, folder: &Path, plugin: Option<String>) -> Result<()> {

@@ -31,11 +31,19 @@ fn summary_table(releases: &[Summary]) -> String {
     for release in releases {
         let plugin = release.plugin.as_ref();
         let last_run = release.last_run.as_ref();
+        let name = plugin.map_or("", |plugin| &plugin.name);
+        let (name, version) = match &release.package {
+            Some(package) => (
+                format!("{name} ({})", package.name),
+                package.version.as_str(),
+            ),
+            None => (name.into(), plugin.map_or("", |plugin| &plugin.version)),
+        };
         let row: [&str; 6] = [
             &release.namespace,
             &release.name,
-            plugin.map_or("", |plugin| &plugin.name),
-            plugin.map_or("", |plugin| &plugin.version),
+            &name,
+            version,
             last_run.map_or("unreadable", |run| run.result.as_str()),
             last_run.map_or("", |run| &run.time),
         ];

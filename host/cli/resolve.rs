@@ -4,21 +4,23 @@ use std::{os::unix::ffi::OsStringExt, path::Path, sync::Arc, time::Duration};
 
 use super::{
     Context,
-    args::{GuardArgs, InputArgs, RegistryArgs, SourceArgs},
+    args::{ApplyArgs, GuardArgs, InputArgs, RegistryArgs, SourceArgs},
     terminal::Terminal,
 };
 use crate::base::deadline::Deadline;
 use crate::{
+    action::RunOptions,
     base::{
         error::{Error, Result},
         format::yaml,
     },
     plugin::{
-        Plugin,
+        INSTALLERS, Plugin,
         input::Input,
         permissions::{Policy, consent::Consent},
         registry::{self, PublicKey, Registry},
     },
+    release::ApplyOptions,
 };
 
 impl InputArgs {
@@ -60,6 +62,24 @@ impl InputArgs {
             input = input.secret(path, bytes);
         }
         Ok(input)
+    }
+}
+
+impl ApplyArgs {
+    pub fn onto(&self, options: RunOptions, is_diff: bool) -> RunOptions {
+        RunOptions {
+            reuse_input: self.reuse_input,
+            create_namespace: self.create_namespace,
+            dry_run: self.dry_run || is_diff,
+            apply: ApplyOptions {
+                adopt: self.adopt,
+                replace: self.replace,
+                show_conflicts: is_diff,
+            },
+            force_conflicts: self.force_conflicts,
+            expect: self.expect.clone(),
+            ..options
+        }
     }
 }
 
@@ -125,6 +145,9 @@ impl Context {
             }
             return match Plugin::bundled(name) {
                 Err(_) if name.contains(['/', '.']) || Path::new(name).exists() => {
+                    Plugin::from_file(Path::new(name), &limits)
+                }
+                Ok(_) if INSTALLERS.contains(&name) && Path::new(name).is_file() => {
                     Plugin::from_file(Path::new(name), &limits)
                 }
                 bundled => bundled,

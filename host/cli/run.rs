@@ -7,7 +7,7 @@ use console::style;
 use super::{
     Context,
     args::{Format, RunArgs},
-    inspect, terminal,
+    inspect, install, source, terminal,
 };
 use crate::{
     action::{Outcome, Run, RunOptions, plan::Plan},
@@ -17,8 +17,8 @@ use crate::{
         progress::{printable, printable_lines},
         text::count,
     },
-    plugin::permissions::consent::Consent,
-    release::{ApplyOptions, RemovalOptions},
+    plugin::{files::Tree, permissions::consent::Consent},
+    release::RemovalOptions,
 };
 
 /// Gives the exit code.
@@ -34,12 +34,17 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
         return Ok(0);
     }
     let input = args.input.read()?;
+    let mut files = Tree::default();
+    let mut files_source = None;
+    if let Some(tree) = &args.tree {
+        let fetch = context.fetch(&args.content, &args.source)?;
+        files = context.session.bounded(fetch.tree(tree)).await?;
+        files_source = source::as_recorded(tree, args.record.as_ref());
+    }
     let options = RunOptions {
         name: args.name.clone(),
         record: args.record.clone(),
-        reuse_input: args.reuse_input,
-        create_namespace: args.create_namespace,
-        dry_run: args.dry_run || is_diff,
+        files_source,
         prune: args.prune,
         removal: RemovalOptions {
             delete_kept: args.delete_kept,
@@ -47,19 +52,13 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
             keep_objects: args.keep_objects,
         },
         // A preview only warns.
-        consent_to_prune_most: if args.dry_run || is_diff {
+        consent_to_prune_most: if args.apply.dry_run || is_diff {
             Consent::Withheld
         } else {
             context.consent(args.prune_most)
         },
-        apply: ApplyOptions {
-            adopt: args.adopt,
-            replace: args.replace,
-            show_conflicts: is_diff,
-        },
-        force_conflicts: args.force_conflicts,
         once: args.once,
-        ..RunOptions::default()
+        ..args.apply.onto(args.content.options(files)?, is_diff)
     };
     if let Some(folder) = &args.out_dir
         && !options.dry_run
@@ -97,6 +96,9 @@ fn print_help(subcommand: &str) -> Result<()> {
 
 fn show_result(context: &Context, outcome: &Outcome, args: &RunArgs) -> Result<()> {
     let reporter = &context.session.reporter;
+    for line in install::change_lines(outcome) {
+        reporter.info(line);
+    }
     let files = &outcome.files;
     if !files.is_empty() {
         if let Some(folder) = &args.out_dir {
@@ -136,18 +138,41 @@ fn print_files(files: &Files) -> Result<()> {
     Ok(())
 }
 
-fn show_plan(
+/// What a preview of a proposal starts with.
+fn new_powers(plan: &Plan) -> Vec<String> {
+    let new = plan.new_powers_summary.iter();
+    new.map(|line| format!("new power: {line}")).collect()
+}
+
+/// The powers, but for the lines that [`new_powers`] has shown as they are.
+fn other_powers(plan: &Plan) -> Vec<String> {
+    let mut lines = plan.powers_summary.clone();
+    lines.retain(|line| !plan.new_powers_summary.contains(line));
+    lines.iter().map(|line| format!("power: {line}")).collect()
+}
+
+/// What a preview of a proposal ends with.
+fn closing_lines(plan: &Plan) -> Vec<String> {
+    let mut lines: Vec<String> = plan
+        .unchecked
+        .iter()
+        .map(|what| format!("unchecked: {what}"))
+        .collect();
+    if plan.is_of_proposal() {
+        lines.push(format!("digest: {}", plan.digest));
+    }
+    lines
+}
+
+pub(super) fn show_plan(
     context: &Context,
     plan: &Plan,
     outcome: &Outcome,
     format: Option<Format>,
 ) -> Result<()> {
-    let mut lines: Vec<String> = plan.changes.iter().map(|change| change.summary()).collect();
-    lines.extend(
-        plan.powers_summary
-            .iter()
-            .map(|line| format!("power: {line}")),
-    );
+    let mut lines = new_powers(plan);
+    lines.extend(plan.changes.iter().map(|change| change.summary()));
+    lines.extend(other_powers(plan));
     lines.extend(
         plan.assumed_waits
             .iter()
@@ -159,6 +184,7 @@ fn show_plan(
             .keys()
             .map(|path| format!("would write the file: {path}")),
     );
+    lines.extend(closing_lines(plan));
     for line in lines {
         // With a format, standard output holds the plugin's output alone, as in a real run.
         match format {
@@ -173,7 +199,7 @@ fn show_plan(
     Ok(())
 }
 
-fn show_diff(context: &Context, plan: &Plan, format: Option<Format>) -> Result<()> {
+pub(super) fn show_diff(context: &Context, plan: &Plan, format: Option<Format>) -> Result<()> {
     if let Some(format) = format {
         return terminal::document(plan, format);
     }
@@ -182,10 +208,14 @@ fn show_diff(context: &Context, plan: &Plan, format: Option<Format>) -> Result<(
             .terminal
             .line(format!("assumed: {}", printable(wait)));
     }
-    if plan.has_differences() {
-        for line in &plan.powers_summary {
-            terminal::print(&format!("# power: {}\n", printable(line)))?;
+    if !plan.has_differences() {
+        for line in closing_lines(plan) {
+            context.terminal.line(printable(&line));
         }
+        return Ok(());
+    }
+    for line in [new_powers(plan), other_powers(plan), closing_lines(plan)].concat() {
+        terminal::print(&format!("# {}\n", printable(&line)))?;
     }
     for change in plan.changes.iter().filter(|change| !change.diff.is_empty()) {
         let mut text = format!(

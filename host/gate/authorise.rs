@@ -8,8 +8,8 @@ use super::{RunContext, validate};
 use crate::{
     base::format::json::Fields,
     k8s::{
-        Request, Resource,
-        access::{Access, Action, Extent, KubeVerb, Place},
+        Op, Request, Resource,
+        access::{Access, Action, Basis, Extent, KubeVerb, Place, SecretVerb},
         names,
     },
 };
@@ -24,7 +24,7 @@ pub(super) fn verdict(
     resource: Option<&Resource>,
 ) -> Verdict {
     let grants = &context.grants;
-    if request.action == Some(Action::RevealInput) {
+    if matches!(request.action(), Action::RevealInput | Action::Plan(_)) {
         return grants.check(&access(context, request, false));
     }
     validate::path(request)?;
@@ -35,12 +35,16 @@ pub(super) fn verdict(
     let built_in = Resource::built_in(&request.target.api_version, &request.target.kind);
     if let Some(resource) = resource.or(built_in.as_ref()) {
         let plural = Some(resource.plural.as_str()).filter(|plural| !plural.is_empty());
-        grants.check(&Access {
+        let wanted = Access {
             plural,
             ..access(context, request, resource.namespaced)
-        })?;
+        };
+        check(context, request, wanted)?;
     } else if !is_granted_cluster_wide(context, request) {
-        grants.check(&access(context, request, true))?;
+        check(context, request, access(context, request, true))?;
+    }
+    if request.is_proposed() {
+        return Ok(());
     }
     for owner in request.body()["metadata"].items("ownerReferences") {
         if owner["blockOwnerDeletion"] == true && !may_block(context, request, owner) {
@@ -48,6 +52,45 @@ pub(super) fn verdict(
         }
     }
     Ok(())
+}
+
+/// Holds one access to the plugin's rules or, failing those, to what it has proposed.
+fn check(context: &RunContext, request: &Request, wanted: Access<'_>) -> Verdict {
+    let grants = &context.grants;
+    let Action::Planned(basis) = wanted.action else {
+        let by_rules = grants.check(&wanted);
+        if by_rules.is_ok() || !grants.asked.proposes() || grants.asked.allows(&wanted) {
+            return by_rules;
+        }
+        if !context.approved.implies(&wanted) {
+            return Err("it is not what was proposed, and the manifest does not ask for it");
+        }
+        return grants.check_planned(Basis::Proposal, &wanted);
+    };
+    let amounts_to = Access {
+        action: ordinary_action(request),
+        ..wanted
+    };
+    if basis == Basis::Proposal && !context.approved.allows(&amounts_to) {
+        return Err("the proposal that was agreed to does not allow it");
+    }
+    grants.check_planned(basis, &amounts_to)
+}
+
+/// What a policy takes a call for that goes under the rule `plan`.
+pub(super) fn ordinary_action(request: &Request) -> Action {
+    let (on_others, on_secrets) = match request.op {
+        Op::Delete { .. } => return Action::DeleteMember,
+        Op::Create { .. } => (KubeVerb::Create, SecretVerb::Create),
+        _ if !request.is_proposed() => (KubeVerb::Get, SecretVerb::Reveal),
+        _ if request.op.is_write() => (KubeVerb::Apply, SecretVerb::Apply),
+        _ => (KubeVerb::Get, SecretVerb::Metadata),
+    };
+    if request.target.is_secret() {
+        Action::Secret(on_secrets)
+    } else {
+        Action::Kube(on_others)
+    }
 }
 
 /// What the request wants, if its kind has this scope.
@@ -71,10 +114,7 @@ pub(super) fn access<'a>(
 }
 
 pub(super) fn is_granted_cluster_wide(context: &RunContext, request: &Request) -> bool {
-    context
-        .grants
-        .check(&access(context, request, false))
-        .is_ok()
+    check(context, request, access(context, request, false)).is_ok()
 }
 
 /// A reference does not say whether its owner is namespaced, so a grant for either will do.

@@ -7,16 +7,16 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
-use super::{PluginGate, Preview, Reply};
+use super::{Pending, PluginGate, Preview, Reply};
 use crate::{
     base::{
         error::{ApiError, CallResult, Fault, reason},
         format::json::Fields,
     },
     k8s::{
-        Identity, Request, Target,
-        kinds::{self, RBAC, Stage},
-        powers::{self, Finding},
+        Identity, Op, Request, Target,
+        kinds::{self, RBAC},
+        powers::{self, Facts, Finding},
     },
     plugin::permissions::ceiling::Ceiling,
 };
@@ -41,6 +41,15 @@ pub(super) fn object_of(request: &Request) -> Target {
     }
 }
 
+/// A Role counts as bound, since another run could bind it between the check and the write.
+pub(crate) fn powers_under_ceiling(object: &Value, mut facts: Facts) -> Vec<Finding> {
+    let target = Target::of(object);
+    if is_rbac(&target) && target.kind == "Role" {
+        facts.all_bindings = false;
+    }
+    powers::of(object, &facts)
+}
+
 impl PluginGate {
     pub(super) fn ceiling(&self) -> Option<&Ceiling> {
         self.context().grants.policy.as_ref()?.powers.as_ref()
@@ -63,7 +72,10 @@ impl PluginGate {
                 findings.push(powers::foreign(&write.target));
             }
             if let Some(object) = write.after.as_ref().filter(|_| !write.target.is_scale()) {
-                findings.extend(powers::of(object, &self.facts_for(object, &[]).await?));
+                findings.extend(powers::of(
+                    object,
+                    &self.facts_for(object, &Pending::default()).await?,
+                ));
                 match &write.before {
                     Some(before) => findings.extend(powers::relaxation(before, object)),
                     None => findings.extend(self.powers_of_new(object).await?),
@@ -90,7 +102,8 @@ impl PluginGate {
         if self.ceiling().is_none() {
             return Ok(());
         }
-        self.check_object(request, request.body(), &[]).await?;
+        self.check_object(request, request.body(), &Pending::default())
+            .await?;
         self.check_findings(request, &self.powers_of_new(request.body()).await?)
     }
 
@@ -102,7 +115,11 @@ impl PluginGate {
         }
         let (request, _) = self.pipeline.admit(request).await?;
         self.check_foreign(&request, prior)?;
-        let is_status = request.target.subresource.as_deref() == Some("status");
+        // The older built-in kinds also take labels and annotations by way of their status.
+        let metadata = &request.body()["metadata"];
+        let is_status = request.target.subresource.as_deref() == Some("status")
+            && metadata.get("labels").is_none()
+            && metadata.get("annotations").is_none();
         let is_inert = powers::is_inert(&object_of(&request));
         if request.op.body().is_none() || is_status || is_inert {
             return self.write(request).await;
@@ -113,7 +130,8 @@ impl PluginGate {
         loop {
             attempts += 1;
             let result = self.result_of(&request).await?;
-            self.check_object(&request, &result, &[]).await?;
+            self.check_object(&request, &result, &Pending::default())
+                .await?;
             self.check_relaxation(&request, &result).await?;
             let mut pinned = request.clone();
             if let Some(body) = pinned.op.body_mut() {
@@ -201,17 +219,7 @@ impl PluginGate {
                 _ => own.push(*request),
             }
         }
-        let can_be_named = |request: &&&Request| {
-            matches!(
-                Stage::of(&request.target),
-                Stage::Referenced | Stage::Referring
-            )
-        };
-        let pending: Vec<&Value> = own
-            .iter()
-            .filter(can_be_named)
-            .map(|request| request.body())
-            .collect();
+        let pending = Pending::of(own.iter().map(|request| request.body()));
         for request in own {
             self.check_object(request, request.body(), &pending).await?;
             if powers::has_claim_templates(request.body())
@@ -275,17 +283,33 @@ impl PluginGate {
         &self,
         request: &Request,
         object: &Value,
-        pending: &[&Value],
+        pending: &Pending<'_>,
     ) -> CallResult<()> {
         if self.ceiling().is_none() || powers::is_inert(&object_of(request)) {
             return Ok(());
         }
-        let mut facts = self.facts_for(object, pending).await?;
-        // Another run could bind it between this check and the write, so it counts as bound.
-        if is_rbac(&request.target) && request.target.kind == "Role" {
-            facts.all_bindings = false;
+        let facts = self.facts_for(object, pending).await?;
+        self.check_findings(request, &powers_under_ceiling(object, facts))
+    }
+
+    /// Refuses, and audits, a proposed object that could not be written. `further` are the powers
+    /// that do not follow from its content.
+    pub fn check_proposed(
+        &self,
+        object: &Value,
+        facts: Facts,
+        further: &[Finding],
+    ) -> CallResult<()> {
+        if self.ceiling().is_none() {
+            return Ok(());
         }
-        self.check_findings(request, &powers::of(object, &facts))
+        let write = Op::Apply {
+            object: Value::Null,
+            force: false,
+        };
+        let mut findings = powers_under_ceiling(object, facts);
+        findings.extend_from_slice(further);
+        self.check_findings(&Request::new(write, Target::of(object)), &findings)
     }
 
     fn check_findings(&self, request: &Request, findings: &[Finding]) -> CallResult<()> {

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     base::{
+        concurrent,
         error::{ApiError, CallResult, Fault, optional, reason},
         format::json::Fields,
     },
@@ -32,7 +33,11 @@ impl<'a> Entered<'a> {
         Self { gate }
     }
 
-    fn pipeline(self) -> &'a Pipeline {
+    pub fn gate(self) -> &'a PluginGate {
+        self.gate
+    }
+
+    pub(super) fn pipeline(self) -> &'a Pipeline {
         &self.gate.pipeline
     }
 
@@ -113,15 +118,27 @@ impl<'a> Entered<'a> {
 
     /// Refuses a batch of admitted applies of which one would be refused, before any is written.
     pub async fn check_batch(self, requests: &[&Request]) -> CallResult<()> {
-        for request in requests {
-            let has_owners = !request.body()["metadata"]
+        // A proposal has been checked as a whole.
+        let mut unchecked = requests.to_vec();
+        unchecked.retain(|request| !request.is_proposed());
+        let mut checks = Vec::new();
+        for request in &unchecked {
+            if !request.body()["metadata"]
                 .items("ownerReferences")
-                .is_empty();
-            if has_owners && let Some(prior) = self.prior(request).await? {
-                self.check_new_owners(request, &prior)?;
+                .is_empty()
+            {
+                checks.push(self.check_owners_now(request));
             }
         }
-        self.gate.check_batch(requests).await
+        concurrent::all(checks).await?;
+        self.gate.check_batch(&unchecked).await
+    }
+
+    async fn check_owners_now(self, request: &Request) -> CallResult<()> {
+        match self.prior(request).await? {
+            Some(prior) => self.check_new_owners(request, &prior),
+            None => Ok(()),
+        }
     }
 
     /// Refuses an adoption that the apply would be refused for, before anything is done for it.
@@ -171,6 +188,9 @@ impl<'a> Entered<'a> {
 
     /// Audits an apply that is not sent, as it would change nothing.
     pub fn skip_unchanged(self, request: &Request, resource: Option<&Resource>) -> CallResult<()> {
+        if request.is_proposed() {
+            self.context().approved.note_written(&request.target);
+        }
         self.pipeline()
             .pass_locally(request, resource, Outcome::Unchanged)
     }
@@ -221,8 +241,8 @@ impl<'a> Entered<'a> {
             self.resolve(&request.target, request.patience).await?;
             let member = self.member(&request).await?;
             self.check_may_delete(&request, member.is_some())?;
-            if let (Some(member), Some(patch)) = (member, request.op.body_mut()) {
-                patch.set_meta("uid", member.meta("uid"));
+            if let Some(member) = member {
+                bind(&mut request, &member)?;
             }
         }
         self.change(request).await
@@ -268,6 +288,9 @@ impl<'a> Entered<'a> {
     /// Without `delete`, a task may still delete its own members.
     async fn delete(self, request: Request) -> CallResult<Reply> {
         let pipeline = self.pipeline();
+        if request.is_proposed() {
+            return self.delete_proposed(request).await;
+        }
         let resource = self.resolve(&request.target, request.patience).await?;
         let is_granted = pipeline.verdict(&request, resource.as_ref()).is_ok();
         let Some(mut deletion) = self
@@ -286,6 +309,20 @@ impl<'a> Entered<'a> {
         }
         bind(&mut deletion, &prior)?;
         self.gate.send_change(deletion, &prior).await
+    }
+
+    /// Under a proposal, a task deletes only its members and hooks.
+    async fn delete_proposed(self, request: Request) -> CallResult<Reply> {
+        let (mut request, _) = self.admit(request).await?;
+        let Some(prior) = self.prior(&request).await? else {
+            return Err(not_found(&request));
+        };
+        if !self.gate.owns(&prior) && !self.context().approved.claims(&request.target, &prior) {
+            let why = "the release did not create it";
+            return Err(self.pipeline().refuse(&request, why));
+        }
+        bind(&mut request, &prior)?;
+        self.gate.send_change(request.metadata_only(), &prior).await
     }
 }
 

@@ -5,7 +5,7 @@
 //! takes that for the worst.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -21,7 +21,7 @@ use crate::{
         format::json::Fields,
     },
     k8s::{
-        Op, Request, Selectors, Target,
+        Identity, Op, Request, Selectors, Target,
         kinds::{RBAC, Stage},
         managed_fields::{self, Entry},
         powers::{self, Facts, Finding, Question},
@@ -88,6 +88,33 @@ fn subject(question: &Question) -> Target {
     }
 }
 
+/// Objects that are about to be written, and that count as written by the plugin.
+#[derive(Default)]
+pub(crate) struct Pending<'a>(BTreeMap<Identity, &'a Value>);
+
+impl<'a> Pending<'a> {
+    pub fn of(objects: impl IntoIterator<Item = &'a Value>) -> Self {
+        let identified = |object| (Target::of(object).identity(), object);
+        Self(objects.into_iter().map(identified).collect())
+    }
+
+    /// The one, or those, that a question is about.
+    fn among(&self, subject: &Target) -> Vec<&'a Value> {
+        let first = subject.identity();
+        if subject.name.is_some() {
+            return Vec::from_iter(self.0.get(&first).copied());
+        }
+        let is_in_collection = |identity: &Identity| {
+            identity.group == first.group
+                && identity.kind == first.kind
+                && (subject.all_namespaces || identity.namespace == first.namespace)
+        };
+        let following = self.0.range(&first..);
+        let found = following.take_while(|(identity, _)| is_in_collection(identity));
+        found.map(|(_, object)| *object).collect()
+    }
+}
+
 impl PluginGate {
     /// Whether the plugin made this object. What it made by `create`, or as a controller, has no
     /// label, and is known by having no other author but those whom `is_bystander` names.
@@ -96,9 +123,9 @@ impl PluginGate {
         let (ours, others): (Vec<Entry<'_>>, Vec<Entry<'_>>) = managed_fields::entries(object)
             .filter(|entry| entry.subresource().is_empty())
             .partition(|entry| entry.manager() == manager);
-        let is_author = ours
-            .iter()
-            .any(|entry| entry.has_content() || object["kind"] == "ServiceAccount");
+        // An account has no content by which to tell. Each namespace comes with `default`.
+        let is_account = object["kind"] == "ServiceAccount" && object.meta("name") != "default";
+        let is_author = ours.iter().any(|entry| entry.has_content() || is_account);
         self.owns(object) || (is_author && others.iter().all(|entry| is_bystander(entry.manager())))
     }
 
@@ -109,8 +136,8 @@ impl PluginGate {
         })
     }
 
-    /// All that is needed to judge `object`. The `pending` objects count as written by the plugin.
-    pub(super) async fn facts_for(&self, object: &Value, pending: &[&Value]) -> CallResult<Facts> {
+    /// All that is needed to judge `object`.
+    pub async fn facts_for(&self, object: &Value, pending: &Pending<'_>) -> CallResult<Facts> {
         let mut facts = Facts {
             run_namespace: self.context().namespace.clone(),
             all_cluster_roles: true,
@@ -119,7 +146,13 @@ impl PluginGate {
         };
         for question in powers::questions(object) {
             let subject = subject(&question);
-            let answer = self.answer(&subject).await?;
+            let pending_here = pending.among(&subject);
+            let is_settled = subject.name.is_some() && !pending_here.is_empty();
+            let answer = if is_settled {
+                None
+            } else {
+                self.answer(&subject).await?
+            };
             match (&question, &answer) {
                 (Question::ClusterRoles, None) => facts.all_cluster_roles = false,
                 (Question::RoleBindings { .. } | Question::ClusterRoleBindings, None) => {
@@ -127,17 +160,9 @@ impl PluginGate {
                 }
                 _ => {}
             }
-            let pending: Vec<&Value> = pending
-                .iter()
-                .copied()
-                .filter(|object| is_among(object, &subject))
-                .collect();
+
             for stored in answer.iter().flat_map(|objects| objects.iter()) {
-                let identity = Target::of(stored).identity();
-                if !pending
-                    .iter()
-                    .any(|object| Target::of(object).identity() == identity)
-                {
+                if !pending.0.contains_key(&Target::of(stored).identity()) {
                     learn(
                         &mut facts,
                         &question,
@@ -146,7 +171,7 @@ impl PluginGate {
                     );
                 }
             }
-            for object in pending {
+            for object in pending_here {
                 learn(&mut facts, &question, object, true);
             }
         }
@@ -154,7 +179,7 @@ impl PluginGate {
     }
 
     /// The powers that an object has only because it is new.
-    pub(super) async fn powers_of_new(&self, object: &Value) -> CallResult<Vec<Finding>> {
+    pub async fn powers_of_new(&self, object: &Value) -> CallResult<Vec<Finding>> {
         if !powers::has_claim_templates(object) {
             return Ok(Vec::new());
         }
@@ -200,17 +225,6 @@ impl PluginGate {
         }
         Ok(found.into_iter().collect())
     }
-}
-
-/// Whether an object is the one, or one of those, that a question is about.
-fn is_among(object: &Value, subject: &Target) -> bool {
-    if object["kind"] != *subject.kind {
-        return false;
-    }
-    let target = Target::of(object);
-    target.group() == subject.group()
-        && (subject.all_namespaces || target.namespace == subject.namespace)
-        && (subject.name.is_none() || target.name == subject.name)
 }
 
 fn learn(facts: &mut Facts, question: &Question, object: &Value, is_made: bool) {

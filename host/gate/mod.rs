@@ -5,6 +5,7 @@
 //! been [`Entered`]. Both lead into the same private pipeline, and on to a [`Backend`].
 
 mod admit;
+mod approved;
 mod audit;
 mod authorise;
 mod backend;
@@ -33,13 +34,16 @@ use std::{
     },
 };
 
+pub(crate) use approved::{ApprovedObject, Usage};
 pub(crate) use audit::AuditLog;
 pub(crate) use backend::{
     Backend, Connection, Endpoint, Preview, PreviewedWrite, Reply, WatchEvent, dry_run, fixture,
-    live,
+    live, offline,
 };
+pub(crate) use ceiling::powers_under_ceiling;
 use cleared::Cleared;
 pub(crate) use entered::Entered;
+pub(crate) use facts::Pending;
 pub(crate) use fence::{Fence, LeaseState};
 pub(crate) use host::HostGate;
 pub(crate) use list::Page;
@@ -55,7 +59,7 @@ use crate::{
     plugin::permissions::Grants,
 };
 
-/// Who runs where, and within what. It stays the same for the whole run.
+/// Who runs where, and within what.
 #[derive(Default)]
 pub(crate) struct RunContext {
     /// The plugin's name and digest, for messages and the audit log.
@@ -64,6 +68,8 @@ pub(crate) struct RunContext {
     pub namespace: String,
     pub field_manager: String,
     pub grants: Grants,
+    /// It is empty until a proposal is agreed to.
+    pub approved: approved::Approved,
     pub limits: Limits,
     pub reporter: Reporter,
     pub audit: Option<Arc<AuditLog>>,

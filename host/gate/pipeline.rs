@@ -118,7 +118,13 @@ impl Pipeline {
         loop {
             let (mut request, resource) = self.admit(request.clone()).await?;
             self.count_request()?;
-            if let (Some(id), Op::Apply { object, .. }) = (&request.part_of, &mut request.op) {
+            let is_proposed_write = request.is_proposed() && request.op.body().is_some();
+            if is_proposed_write && let Err(why) = self.context().approved.check_order(&request) {
+                return Err(self.refuse(&request, why));
+            }
+            if let (Some(id), Op::Apply { object, .. } | Op::Create { object }) =
+                (&request.part_of, &mut request.op)
+            {
                 object.child("metadata").child("labels")[PART_OF] = id.as_str().into();
             }
             match self.dispatch(&request, resource.as_ref()).await {
@@ -142,7 +148,16 @@ impl Pipeline {
                     attempt += 1;
                 }
                 Err(fault) => return Err(fault),
-                Ok(reply) => return Ok(self.without_bookkeeping(&request.target, reply)),
+                Ok(mut reply) => {
+                    if reply.object["kind"] == "PartialObjectMetadata" {
+                        reply.object["apiVersion"] = request.target.api_version.as_str().into();
+                        reply.object["kind"] = request.target.kind.as_str().into();
+                    }
+                    if is_proposed_write && !request.dry_run {
+                        self.context().approved.note_written(&request.target);
+                    }
+                    return Ok(self.without_bookkeeping(&request.target, reply));
+                }
             }
         }
     }

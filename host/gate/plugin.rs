@@ -103,14 +103,19 @@ impl PluginGate {
         let is_delete = matches!(request.op, Op::Delete { .. });
         // That grant covers Secrets too, so it must not open them to the `kube` interface.
         let is_by_its_interface = !request.target.is_secret() || request.action.is_some();
-        if !is_delete || !is_by_its_interface || self.release.is_none() {
+        if !is_delete || !is_by_its_interface || self.release.is_none() || request.is_proposed() {
             return None;
         }
         Some(request.clone().under(Action::DeleteMember))
     }
 
-    /// Enters for one request, and sends it.
+    /// Enters for one request, and sends it. An apply goes through the release instead, which
+    /// tracks it.
     pub async fn send(&self, request: Request) -> CallResult<Reply> {
+        if self.release.is_some() && matches!(request.op, Op::Apply { .. }) {
+            let message = format!("cannot {request}: a task's apply must go through its release");
+            return Err(ApiError::invalid_call(message).into());
+        }
         self.enter(&request).await?.send(request).await
     }
 

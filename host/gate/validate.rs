@@ -6,12 +6,13 @@ use serde_json::Value;
 use super::authorise::Verdict;
 use crate::{
     base::format::json::Fields,
-    k8s::{Op, Request, Target, access::Action, names},
+    k8s::{Op, RESERVED_KEYS, Request, Target, access::Action, names},
 };
 
 /// The names of release records and Leases start with this.
 pub(crate) const RESERVED_NAMES: &str = "kubehost.";
-const RESERVED_KEYS: [&str; 2] = ["applyset.kubernetes.io/", "release.kubehost.dev/"];
+/// The names of the Secrets that hold a release's history start with this.
+pub(crate) const REVISION_NAMES: &str = "kubehost.revision.";
 
 /// Whether the host keeps objects of this kind under [`RESERVED_NAMES`].
 pub(super) fn holds_bookkeeping(target: &Target) -> bool {
@@ -89,7 +90,7 @@ pub(super) fn content(request: &Request) -> Verdict {
     let target = &request.target;
     let is_secret_call = matches!(
         request.action,
-        Some(Action::Secret(_) | Action::DeleteMember)
+        Some(Action::Secret(_) | Action::DeleteMember | Action::Planned(_))
     );
     if target.group().is_empty()
         && target.kind.to_lowercase().starts_with("secret")
@@ -99,6 +100,9 @@ pub(super) fn content(request: &Request) -> Verdict {
     }
     let body = request.body();
     let name = target.name.as_deref().unwrap_or(body.meta("generateName"));
+    if target.is_secret() && name.starts_with(REVISION_NAMES) {
+        return Err("Secrets whose names start with `kubehost.revision.` belong to the host");
+    }
     if holds_bookkeeping(target) && name.starts_with(RESERVED_NAMES) {
         return Err("names that start with `kubehost.` belong to the host");
     }
@@ -115,7 +119,8 @@ pub(super) fn content(request: &Request) -> Verdict {
         || body["metadata"]["annotations"]
             .get("kubernetes.io/service-account.name")
             .is_some();
-    if target.is_secret() && is_token {
+    // In a proposal it shows as a power, and has been agreed to.
+    if target.is_secret() && is_token && !request.is_proposed() {
         return Err("a service-account-token Secret would be filled with that account's token");
     }
     Ok(())

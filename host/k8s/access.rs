@@ -43,6 +43,26 @@ pub(crate) enum SecretVerb {
     All,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum PlanVerb {
+    /// Propose objects, and read the release's own members but for its Secrets.
+    Propose,
+    /// Read the release's own Secrets. Only a policy has to say this.
+    Reveal,
+}
+
+/// Why a task that proposes may make a call for which it has no rule.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// The object, with this content, is in the proposal that was agreed to.
+    Proposal,
+    /// The object is the release's own, or is being taken over with a Helm release.
+    Ownership,
+    /// The user allows the object to be looked up.
+    Lookup,
+}
+
 impl fmt::Display for KubeVerb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(json::value_of(self).as_str().unwrap_or_default())
@@ -60,6 +80,9 @@ impl fmt::Display for SecretVerb {
 pub(crate) enum Action {
     Kube(KubeVerb),
     Secret(SecretVerb),
+    Plan(PlanVerb),
+    /// A policy judges it as the ordinary call that it amounts to.
+    Planned(Basis),
     /// Deleting a member of the release, which `apply` includes.
     DeleteMember,
     /// Revealing the secret input whose pointer stands as the name.
@@ -100,6 +123,20 @@ pub(crate) struct Access<'a> {
 }
 
 impl Access<'_> {
+    /// An action that is about no object.
+    pub fn bare(action: Action) -> Self {
+        Self {
+            action,
+            group: "",
+            kind: "",
+            plural: None,
+            subresource: None,
+            place: Place::Cluster,
+            name: Extent::Any,
+        }
+    }
+
+    /// Whether it is about Secrets.
     pub fn is_secret(&self) -> bool {
         self.group.is_empty() && self.kind == "Secret"
     }

@@ -143,6 +143,28 @@ pub(crate) fn is_built_in_group(group: &str) -> bool {
     BUILT_IN.iter().any(|(known, _)| *known == group)
 }
 
+/// Whether the objects of a built-in kind lie in no namespace.
+pub(crate) fn is_cluster_scoped(group: &str, kind: &str) -> bool {
+    match group {
+        "" => matches!(
+            kind,
+            "ComponentStatus" | "Namespace" | "Node" | "PersistentVolume"
+        ),
+        RBAC => kind.starts_with("Cluster"),
+        "certificates.k8s.io" => kind != "PodCertificateRequest",
+        "networking.k8s.io" => !matches!(kind, "Ingress" | "NetworkPolicy"),
+        "resource.k8s.io" => !kind.starts_with("ResourceClaim"),
+        "storage.k8s.io" => kind != "CSIStorageCapacity",
+        ADMISSION
+        | "apiextensions.k8s.io"
+        | "apiregistration.k8s.io"
+        | "flowcontrol.apiserver.k8s.io"
+        | "node.k8s.io"
+        | "scheduling.k8s.io" => true,
+        _ => false,
+    }
+}
+
 /// The other group and kind that the same objects are served under.
 pub(crate) fn twin(group: &str, kind: &str) -> Option<(&'static str, &'static str)> {
     for [one, other] in TWINS {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Target,
-    access::{Action, KubeVerb, SecretVerb},
+    access::{Action, Basis, KubeVerb, PlanVerb, SecretVerb},
 };
 use crate::base::format::json::Fields;
 
@@ -68,6 +68,12 @@ pub(crate) enum Op {
     Discover,
     /// The versions of one API group.
     DiscoverGroup,
+    /// Every version and kind of the core group or, for any other API version, of all other groups.
+    DiscoverAll,
+    /// A question about the caller, such as a SelfSubjectAccessReview. Nothing is stored.
+    Review {
+        question: Value,
+    },
 }
 
 /// What becomes of the dependents of a deleted object.
@@ -122,7 +128,8 @@ impl Op {
             Self::Patch { .. } => "patch",
             Self::Delete { .. } => "delete",
             Self::Version => "version",
-            Self::Discover | Self::DiscoverGroup => "discover",
+            Self::Discover | Self::DiscoverGroup | Self::DiscoverAll => "discover",
+            Self::Review { .. } => "review",
         }
     }
 
@@ -144,7 +151,14 @@ impl Op {
 
     /// Whether it asks about the server, and not about objects.
     pub fn is_discovery(&self) -> bool {
-        matches!(self, Self::Version | Self::Discover | Self::DiscoverGroup)
+        matches!(
+            self,
+            Self::Version
+                | Self::Discover
+                | Self::DiscoverGroup
+                | Self::DiscoverAll
+                | Self::Review { .. }
+        )
     }
 
     pub fn is_write(&self) -> bool {
@@ -247,8 +261,11 @@ impl Request {
     pub fn action(&self) -> Action {
         self.action.unwrap_or(match self.op {
             Op::Version => Action::ReadVersion,
-            Op::Discover | Op::DiscoverGroup => Action::Discover,
+
             Op::Get | Op::Log { .. } => Action::Kube(KubeVerb::Get),
+            Op::Discover | Op::DiscoverGroup | Op::Review { .. } => Action::Discover,
+            Op::DiscoverAll => Action::Plan(PlanVerb::Propose),
+
             Op::List { .. } => Action::Kube(KubeVerb::List),
             Op::Watch { .. } => Action::Kube(KubeVerb::Watch),
             Op::Create { .. } => Action::Kube(KubeVerb::Create),
@@ -256,6 +273,11 @@ impl Request {
             Op::Patch { .. } => Action::Kube(KubeVerb::Patch),
             Op::Delete { .. } => Action::Kube(KubeVerb::Delete),
         })
+    }
+
+    /// Whether it goes under a proposal that was agreed to.
+    pub fn is_proposed(&self) -> bool {
+        self.action == Some(Action::Planned(Basis::Proposal))
     }
 
     /// Whether its object says nothing but what it is called.
@@ -271,10 +293,11 @@ impl Request {
 
     /// Whether it shows a plugin secret data.
     pub fn is_reveal(&self) -> bool {
-        matches!(
-            self.action,
-            Some(Action::RevealInput | Action::Secret(SecretVerb::Reveal))
-        )
+        match self.action {
+            Some(Action::RevealInput | Action::Secret(SecretVerb::Reveal)) => true,
+            Some(Action::Planned(Basis::Ownership | Basis::Lookup)) => self.target.is_secret(),
+            _ => false,
+        }
     }
 }
 
@@ -283,6 +306,11 @@ impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let target = &self.target;
         match self.action() {
+            _ if matches!(self.op, Op::Review { .. }) => write!(f, "ask for a {}", target.kind),
+            _ if matches!(self.op, Op::DiscoverAll) => {
+                f.write_str("list the kinds that are served")
+            }
+            Action::Plan(_) => f.write_str("propose objects"),
             Action::ReadVersion => f.write_str("read the server's version"),
             Action::Discover => write!(
                 f,

@@ -1,6 +1,9 @@
 //! How a kind is served: under which name, and whether in namespaces.
 
+use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
+
+use super::{Target, kinds};
 
 use crate::base::format::json::Fields;
 
@@ -25,6 +28,22 @@ impl Resource {
             plural: plural.into(),
             namespaced,
         })
+    }
+
+    /// What a kind most likely is, where there is no server to ask. For the built-in kinds that is
+    /// certain.
+    pub fn likely(target: &Target) -> Self {
+        let (group, kind) = target.group_kind();
+        let namespaced = if kinds::is_built_in_group(group) {
+            !kinds::is_cluster_scoped(group, kind)
+        } else {
+            let is_known_wide = matches!(kind, "SecurityContextConstraints" | "GatewayClass");
+            target.namespace.is_some() || !(kind.starts_with("Cluster") || is_known_wide)
+        };
+        Self {
+            plural: ApiResource::from_gvk(&GroupVersionKind::gvk(group, "", kind)).plural,
+            namespaced,
+        }
     }
 
     /// The resource that `object` defines for this kind, if it is a CustomResourceDefinition.

@@ -9,10 +9,14 @@ macro_rules! bundle {
 pub(super) static ALL: &[(&str, &[u8])] = bundle!(
     "fulfillment",
     "hypervisor-sync",
+    "manifests",
     "powervs-machines",
     "servicemesh",
     "virtualization"
 );
+
+/// The tasks behind `host install`. A file or folder may well have such a name, and then it is meant.
+pub(crate) const INSTALLERS: [&str; 3] = ["helm", "manifests", "operator"];
 
 /// Names and SHA-256 digests. A build that was released stays trusted, so lines are only added.
 const RELEASED: &[(&str, &str)] = &[

@@ -3,6 +3,7 @@
 
 mod bundled;
 pub(crate) mod component;
+pub(crate) mod files;
 pub(crate) mod input;
 mod manifest;
 pub(crate) mod permissions;
@@ -10,6 +11,7 @@ pub(crate) mod registry;
 
 use std::{borrow::Cow, fmt, io::Read, path::Path, sync::Arc};
 
+pub(crate) use bundled::INSTALLERS;
 pub(crate) use component::World;
 pub(crate) use manifest::Manifest;
 

@@ -4,7 +4,11 @@ use serde_json::{Value, json};
 
 use super::{Release, members::Member};
 use crate::{
-    base::{error::CallResult, format::json::Fields, remedy::Remedy},
+    base::{
+        error::{CallResult, Fault, reason},
+        format::json::Fields,
+        remedy::Remedy,
+    },
     gate::{Entered, ReleaseScope},
     k8s::{
         PART_OF, Request, Target, kinds,
@@ -45,7 +49,8 @@ impl Release {
         existing: &Value,
     ) -> CallResult<bool> {
         let target = &request.target;
-        if !self.options.apply.adopt || self.owns(existing) {
+        let was_hook = request.is_proposed() && self.has_hook(existing);
+        if !(self.options.apply.adopt || was_hook) || self.owns(existing) {
             return Ok(false);
         }
         let label = existing["metadata"]["labels"][PART_OF].as_str();
@@ -65,6 +70,24 @@ impl Release {
                 && (PREDECESSORS.contains(&entry.manager())
                     || Some(entry.manager()) == former_owner)
         };
+        // Fields that were taken over stay so. That must not happen for an apply that is refused.
+        let trial = Request {
+            op: Request::apply(request.body().clone(), true).op,
+            ..request.clone().dry_run()
+        };
+        match entered.apply_over(trial, Some(existing)).await {
+            Err(Fault::Api(error))
+                if error.is_immutable()
+                    || error.reason == reason::DENIED
+                    || error.code() == 400
+                    || error.code() == 403 =>
+            {
+                return Err(error.into());
+            }
+            Err(Fault::Abort(error)) => return Err(error.into()),
+            // Some refusals end with the fields of the earlier managers.
+            _ => {}
+        }
         let edit = |live: &Value| {
             if !managed_fields::entries(live).any(is_absorbed) {
                 return None;
@@ -112,7 +135,7 @@ impl Release {
     }
 
     /// The entry of another release that has this object as its member.
-    fn owner_of<'a>(&self, object: &'a Value) -> Option<Entry<'a>> {
+    pub(super) fn owner_of<'a>(&self, object: &'a Value) -> Option<Entry<'a>> {
         let label = object["metadata"]["labels"][PART_OF]
             .as_str()
             .filter(|label| *label != self.id)?;

@@ -50,9 +50,18 @@ struct Done {
 impl ReleaseClient {
     /// Gives an outline of each object, in the order sent.
     pub async fn apply_all(&self, requests: Vec<Request>) -> CallResult<Vec<Value>> {
+        self.apply_surveyed(requests, None).await
+    }
+
+    /// The same, where the caller may know what is in the place of each object.
+    pub(super) async fn apply_surveyed(
+        &self,
+        requests: Vec<Request>,
+        priors: Option<Vec<PriorState>>,
+    ) -> CallResult<Vec<Value>> {
         let requests: Vec<_> = requests
             .into_iter()
-            .map(|request| self.without_own_label(request).metadata_only())
+            .map(|request| self.prepare(request).metadata_only())
             .collect();
         let entered = self.gate().enter_all(&requests).await?;
         let mut items = admit_all(entered, requests).await?;
@@ -65,7 +74,14 @@ impl ReleaseClient {
                 .map(|item| (&item.request.target, item.resource.as_ref()))
                 .collect();
             release.widen(&objects).await?;
-            release.survey(&mut items).await?;
+            match priors {
+                Some(priors) => {
+                    for (item, prior) in items.iter_mut().zip(priors) {
+                        item.prior = prior;
+                    }
+                }
+                None => release.survey(&mut items).await?,
+            }
             for item in &items {
                 release.note_autoscaler(item.request.body());
             }

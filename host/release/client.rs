@@ -75,8 +75,13 @@ impl ReleaseClient {
         request
     }
 
+    /// An apply as it enters the gate.
+    pub(super) fn prepare(&self, request: Request) -> Request {
+        self.gate.as_approved(self.without_own_label(request))
+    }
+
     pub async fn apply(&self, request: Request) -> CallResult<Reply> {
-        let request = self.without_own_label(request);
+        let request = self.prepare(request);
         self.apply_entered(self.gate.enter(&request).await?, request)
             .await
     }

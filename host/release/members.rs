@@ -14,7 +14,7 @@ use crate::{
         format::json::Fields,
     },
     gate::ReleaseScope,
-    k8s::{Op, PART_OF, Request, Target, managed_fields, names},
+    k8s::{Identity, Op, PART_OF, Request, Target, managed_fields, names},
 };
 
 #[derive(Clone)]
@@ -70,18 +70,20 @@ pub(super) fn release_of(manager: &str) -> Option<(&str, &str)> {
 }
 
 impl Release {
-    /// Finds what has the release's label.
-    pub async fn members(&self) -> Result<Members> {
-        self.search(&[format!("{PART_OF}={}", self.id)]).await
+    /// Finds what has the release's label, but for these, which it does not even read if it can help
+    /// it.
+    pub(super) async fn members_besides(&self, known: &HashSet<Identity>) -> Result<Members> {
+        self.search(&[format!("{PART_OF}={}", self.id)], known)
+            .await
     }
 
     /// Also finds the members that have lost their label, for which it reads all that have none.
     pub async fn members_and_replaced(&self) -> Result<Members> {
-        self.search(&[format!("{PART_OF}={}", self.id), format!("!{PART_OF}")])
-            .await
+        let selectors = [format!("{PART_OF}={}", self.id), format!("!{PART_OF}")];
+        self.search(&selectors, &HashSet::new()).await
     }
 
-    async fn search(&self, selectors: &[String]) -> Result<Members> {
+    async fn search(&self, selectors: &[String], known: &HashSet<Identity>) -> Result<Members> {
         let kinds = self
             .record
             .lock()
@@ -106,13 +108,15 @@ impl Release {
             }
             for namespace in places {
                 let collection = Target::kind(&api_version, &kind.kind, namespace);
-                for mut metadata in self.candidates(kind, &collection, selectors).await? {
+                for mut metadata in self.candidates(kind, &collection, selectors, known).await? {
                     metadata["kind"] = kind.kind.as_str().into();
                     let member = Member {
                         target: collection.clone().named(metadata.meta("name")),
                         metadata,
                     };
-                    if !seen.insert(member.uid().to_owned()) {
+                    if !seen.insert(member.uid().to_owned())
+                        || known.contains(&member.target.identity())
+                    {
                         continue;
                     }
                     if self.owns(&member.metadata) {
@@ -155,15 +159,20 @@ impl Release {
         kind: &Kind,
         collection: &Target,
         selectors: &[String],
+        known: &HashSet<Identity>,
     ) -> Result<Vec<Value>> {
         let mut found = Vec::new();
         if let Some(names) = &kind.names {
             for name in names {
-                found.extend(
-                    self.host
-                        .find(Request::get(collection.clone().named(name)).metadata_only())
-                        .await?,
-                );
+                let target = collection.clone().named(name);
+                if known.contains(&target.identity()) {
+                    continue;
+                }
+                match self.host.find(Request::get(target).metadata_only()).await {
+                    // Not each name lies in each namespace, and roles may say so.
+                    Err(fault) if fault.is_rbac() && kind.namespaces.len() > 1 => {}
+                    read => found.extend(read?),
+                }
             }
             return Ok(found);
         }

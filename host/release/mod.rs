@@ -11,6 +11,7 @@ pub(crate) mod lease;
 mod members;
 mod name;
 mod namespace;
+pub(crate) mod proposal;
 mod prune;
 mod receipts;
 pub(crate) mod record;
@@ -19,7 +20,14 @@ mod repair;
 mod tracking;
 mod update;
 
-use std::{collections::BTreeSet, sync::OnceLock, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -45,6 +53,7 @@ use crate::{
     plugin::{input, permissions::consent::Consent},
 };
 use lease::Leases;
+use proposal::ProposalOptions;
 use record::{Installer, Origin};
 use tracking::Applied;
 
@@ -84,6 +93,7 @@ pub(crate) struct ReleaseOptions {
     /// For taking the release over from another plugin.
     pub consent: Consent,
     pub installer: Installer,
+    pub proposal: ProposalOptions,
 }
 
 impl ReleaseOptions {
@@ -97,6 +107,7 @@ impl ReleaseOptions {
             apply: ApplyOptions::default(),
             consent: Consent::Withheld,
             installer: Installer::User,
+            proposal: ProposalOptions::default(),
         }
     }
 }
@@ -116,6 +127,9 @@ pub(crate) struct Release {
     /// The record as it is now. It is locked while it is being stored.
     record: tokio::sync::Mutex<Option<Record>>,
     applied: Mutex<Applied>,
+    proposals: Mutex<proposal::State>,
+    /// Whether the run's namespace is missing, and waits for a proposal to be agreed to.
+    lacks_namespace: AtomicBool,
 }
 
 #[async_trait]
@@ -147,6 +161,8 @@ impl Release {
             before: OnceLock::new(),
             record: tokio::sync::Mutex::default(),
             applied: Mutex::default(),
+            proposals: Mutex::default(),
+            lacks_namespace: AtomicBool::new(false),
         }
     }
 
@@ -180,8 +196,13 @@ impl Release {
             Bookkeeping::None => return Ok(()),
             Bookkeeping::Write { lease_duration } => self.take_leases(lease_duration).await?,
             Bookkeeping::Read | Bookkeeping::ReadIfAllowed => {
-                ensure_namespace(&self.host, options.create_namespace).await?
+                if namespace::is_missing(&self.host).await? {
+                    self.meet_missing_namespace().await?;
+                }
             }
+        }
+        if self.lacks_namespace() {
+            return Ok(());
         }
         let record = match Record::read(&self.host, self.name()).await {
             Err(error)
@@ -202,6 +223,39 @@ impl Release {
         Ok(())
     }
 
+    fn lacks_namespace(&self) -> bool {
+        self.lacks_namespace.load(Ordering::Relaxed)
+    }
+
+    /// A task that writes only what it proposes gets its namespace once that is agreed to, so that
+    /// a refusal leaves nothing behind.
+    async fn meet_missing_namespace(&self) -> Result<()> {
+        let asked = &self.host.context().grants.asked;
+        if asked.proposes() && !asked.writes_unproposed() {
+            self.lacks_namespace.store(true, Ordering::Relaxed);
+            return Ok(());
+        }
+        namespace::create_or_refuse(&self.host, self.options.create_namespace).await
+    }
+
+    /// Does what opening the release had to leave undone.
+    async fn open_in_new_namespace(&self, create: bool) -> Result<()> {
+        if create {
+            namespace::create_or_refuse(&self.host, true).await?;
+        }
+        self.lacks_namespace.store(false, Ordering::Relaxed);
+        let Bookkeeping::Write { lease_duration } = self.options.bookkeeping else {
+            return Ok(());
+        };
+        self.take_leases(lease_duration).await?;
+        if self.lacks_namespace() || Record::read(&self.host, self.name()).await?.is_some() {
+            let error = Error::failed("another run changed the namespace while this one began");
+            return Err(error.remedy(Remedy::RunAgain));
+        }
+        Ok(())
+    }
+
+    /// Takes none if the namespace is left missing.
     async fn take_leases(&self, duration: Duration) -> Result<()> {
         let names = self.options.name.leases();
         let leases = match Leases::take(&self.lease_keeper, &names, duration).await {
@@ -210,7 +264,10 @@ impl Release {
                     .api()
                     .is_some_and(|error| error.is_missing_namespace()) =>
             {
-                namespace::create_or_refuse(&self.host, self.options.create_namespace).await?;
+                self.meet_missing_namespace().await?;
+                if self.lacks_namespace() {
+                    return Ok(());
+                }
                 Leases::take(&self.lease_keeper, &names, duration).await?
             }
             taken => taken?,

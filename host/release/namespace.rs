@@ -12,14 +12,20 @@ use crate::{
     k8s::{Request, Target},
 };
 
-/// Refuses a missing run namespace, or creates it. Someone who may not read it is given the benefit
-/// of the doubt.
+/// Refuses a missing run namespace, or creates it.
 pub(crate) async fn ensure_namespace(host: &HostGate, create: bool) -> Result<()> {
+    if is_missing(host).await? {
+        return create_or_refuse(host, create).await;
+    }
+    Ok(())
+}
+
+/// Someone who may not read it is given the benefit of the doubt.
+pub(super) async fn is_missing(host: &HostGate) -> Result<bool> {
     let target = Target::kind("v1", "Namespace", None).named(&host.context().namespace);
     match host.find(Request::get(target).metadata_only()).await {
-        Ok(None) => create_or_refuse(host, create).await,
-        Err(fault) if !fault.is_rbac() => Err(fault.into()),
-        _ => Ok(()),
+        Err(fault) if fault.is_rbac() => Ok(false),
+        found => Ok(found?.is_none()),
     }
 }
 

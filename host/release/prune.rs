@@ -1,6 +1,6 @@
 //! Deletes the members that a successful run did not apply.
 
-use super::{Release, Removal, RemovalOptions, Spared, members::Member};
+use super::{Release, Removal, RemovalOptions, Spared, members::Member, proposal::Change};
 use crate::{
     base::{
         error::{Error, Result},
@@ -32,19 +32,19 @@ impl Release {
         if self.applied.lock().objects.is_empty() || self.before().is_none() {
             return Ok(());
         }
-        let mut stale = self.members().await?;
-        let total = stale.owned.len();
+        let kept = self.applied.lock().objects.clone();
+        let mut stale = self.members_besides(&kept).await?;
         {
             let applied = self.applied.lock();
-            let is_stale = |member: &Member| {
-                !applied.objects.contains(&member.target.identity())
-                    && !applied.uids.contains(member.uid())
-            };
+            let is_stale = |member: &Member| !applied.uids.contains(member.uid());
             stale.owned.retain(is_stale);
             stale.disowned.retain(is_stale);
         }
         // Those that this run has added say nothing of how much has gone missing.
-        let earlier = total.saturating_sub(self.applied.lock().created);
+        let earlier = {
+            let applied = self.applied.lock();
+            (stale.owned.len() + kept.len()).saturating_sub(applied.shared.len() + applied.created)
+        };
         let removal = self.plan(stale, options.removal).await?;
         removal.check_collateral(options.removal)?;
         self.check_granted(&removal.delete, options).await?;
@@ -56,6 +56,9 @@ impl Release {
         .await?;
         self.tell_of_spared(&removal);
         self.remove(&removal).await?;
+        for member in &removal.delete {
+            self.note_change(Change::Pruned, member.target.clone());
+        }
         self.narrow(&removal).await;
         Ok(())
     }

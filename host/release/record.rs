@@ -55,6 +55,9 @@ pub(crate) struct Record {
     /// Stored under a key of its own, which a host that does not know it drops.
     #[serde(skip)]
     packed_inventory: Option<Vec<u8>>,
+    /// What a task that proposes says that it installs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<super::proposal::Package>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,6 +165,17 @@ impl LastRun {
 }
 
 impl Success {
+    /// For a task whose input and output may be secret. Even a digest would confirm a guess.
+    pub fn now_withheld() -> Self {
+        Self {
+            time: crate::base::text::timestamp(),
+            input: None,
+            output: None,
+            input_digest: String::new(),
+            output_digest: String::new(),
+        }
+    }
+
     pub fn now(input: &Value, output: &Value) -> Self {
         let input_text = input.to_string();
         let output_text = output.to_string();
@@ -243,6 +257,7 @@ impl Record {
             installer: Some(installer),
             shared: None,
             packed_inventory: None,
+            package: None,
         }
     }
 

@@ -105,6 +105,7 @@ impl Release {
         record.field_managers.insert(context.field_manager.clone());
         if record.last_success.is_none() {
             record.plugin = origin;
+            record.package = self.proposals.lock().package.clone().flatten();
             record.grants.extend(&context.grants.asked);
         }
         record.last_run = LastRun::now(RunResult::Running, None);
@@ -146,7 +147,8 @@ impl Release {
             .asked
             .iter()
             .filter(|rule| rule.allows(&access));
-        let is_named = rules.all(|rule| without_patterns(rule.reach().names).is_some());
+        let is_named = rules.all(|rule| without_patterns(rule.reach().names).is_some())
+            && self.host.context().approved.count_of(target) <= super::proposal::MOST_NAMED;
         Kind {
             api_version: target.api_version.clone(),
             kind: target.kind.clone(),
@@ -185,7 +187,12 @@ impl Release {
                 record.last_run = LastRun::now(RunResult::Succeeded, None);
                 let shared = self.applied.lock().shared.clone();
                 record.shared = (shared.len() <= record::MOST_SHARED).then_some(shared);
-                record.last_success = Some(Success::now(&self.options.input, output));
+                record.package = self.proposals.lock().package.clone().flatten();
+                record.last_success = Some(if record.grants.proposes() {
+                    Success::now_withheld()
+                } else {
+                    Success::now(&self.options.input, output)
+                });
             }
             Err(error) => {
                 let result = if error.kind() == ErrorKind::Interrupted {

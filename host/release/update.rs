@@ -84,6 +84,9 @@ impl<'a> Update<'a> {
         self.is_adopting = release
             .begin_adoption(self.entered, &self.request, &self.existing)
             .await?;
+        if self.request.is_proposed() && !self.is_adopting && !release.owns(&self.existing) {
+            return Err(release.appeared(&target).into());
+        }
         self.request.part_of = self.label();
         let reply = if self.changes_nothing() {
             self.read().await?
@@ -210,11 +213,17 @@ impl<'a> Update<'a> {
                     .and_then(|body| field_path::remove(body, &steps))
                     .is_some()
             {
-                reporter.info(format!(
+                let text = format!(
                     "left {} of {} to {holder}",
                     conflict.field(),
                     self.request.target
-                ));
+                );
+                // A person may have opened up what was meant to be empty.
+                if ownership::is_deployer(conflict.manager()) {
+                    reporter.warn_with(text, Remedy::ForceConflicts);
+                } else {
+                    reporter.info(text);
+                }
                 has_yielded = true;
             }
         }

@@ -15,7 +15,9 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         Remedy::LogInToRegistry { .. } => {
             "name a Secret with credentials for it in spec.pullSecretName".into()
         }
-        Remedy::Consent { .. } => "an AutomationPolicy must allow this".into(),
+        Remedy::Consent { .. } | Remedy::ConsentToPowers => {
+            "an AutomationPolicy must allow this".into()
+        }
         Remedy::TakeOver => "give this Automation another name, or uninstall that release".into(),
         Remedy::Force => "uninstall those first, or set spec.deletionPolicy to Orphan".into(),
         Remedy::Replace => "delete it, and the next run creates it anew".into(),
@@ -30,6 +32,10 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         | Remedy::ForceCollateral
         | Remedy::Adopt
         | Remedy::PruneMost
+        | Remedy::ConsentToLoss
+        | Remedy::AllowLookup { .. }
+        | Remedy::Recursive
+        | Remedy::FollowLinks
         | Remedy::ConsentToDelete => return None,
     })
 }

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const BUNDLED: [&str; 5] = [
+const BUNDLED: &[&str] = &[
+    "manifests",
     "servicemesh",
     "virtualization",
     "powervs-machines",

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use crate::support::*;
 
 /// Every object in the namespace, as far as a user could tell two runs apart.
-fn state(bench: &Bench) -> Value {
+pub fn state(bench: &Bench) -> Value {
     let paths = [
         bench.path("configmaps"),
         bench.path("secrets"),
@@ -74,7 +74,7 @@ fn prepared(stage: usize) -> Bench {
 
 /// Runs a command, and kills it at its request number `point / 2`: before it is handled if `point`
 /// is even. Gives whether it got that far.
-fn killed_at(plane: &ControlPlane, shell: &Shell, command: &str, point: usize) -> bool {
+pub fn killed_at(plane: &ControlPlane, shell: &Shell, command: &str, point: usize) -> bool {
     let kill = Arc::new(OnceLock::<Box<dyn Fn() + Send + Sync>>::new());
     let mut seen = 0;
     let shared = kill.clone();
@@ -107,6 +107,12 @@ fn survives_every_crash(stage: usize) {
         assert_eq!(state(&bench), expected, "killed at point {point}");
         was_killed
     };
+    at_every_point(crashed);
+}
+
+/// Calls `crashed` with each point, until it says that the run ended before that point.
+pub fn at_every_point(crashed: impl Fn(usize) -> bool + Sync) {
+    let crashed = &crashed;
     // Several at once, as each spends a second waiting for the dead run's Lease.
     let kills: usize = std::thread::scope(|scope| {
         let lanes: Vec<_> = (0..4)

@@ -18,6 +18,7 @@ mod faults;
 mod fulfillment;
 mod guards;
 mod hypervisor_sync;
+mod install;
 mod installers;
 mod kube_calls;
 mod leases;

@@ -56,7 +56,16 @@ fn every_function_that_reaches_the_cluster_is_denied_without_its_grant() {
         .interfaces
         .iter()
         .filter(|(name, _)| {
-            !["report", "context", "runner", "uninstaller", "reconciler"].contains(&name.as_str())
+            // The probe is built on the first release's contract. install/guests.rs tries `plan`.
+            let needs_no_grant = [
+                "report",
+                "context",
+                "files",
+                "runner",
+                "uninstaller",
+                "reconciler",
+            ];
+            *name != "plan" && !needs_no_grant.contains(&name.as_str())
         });
     for (interface, id) in offered {
         for function in resolve.interfaces[*id]

@@ -137,6 +137,14 @@ enum Verbs {
     Words(Words),
     Kube(&'static [Verb]),
     Secret(&'static [SecretVerb]),
+    Plan,
+}
+
+#[derive(Clone, Copy)]
+enum Capability {
+    Kube,
+    Secret,
+    Plan,
 }
 
 /// One permission. Namespaces and names may hold `${namespace}`, `${input.PATH}` and
@@ -176,6 +184,22 @@ impl Rule {
         Self {
             verbs: Verbs::Secret(verbs),
             ..Self::secrets(&[])
+        }
+    }
+
+    /// Lets a task propose objects, and write those that are agreed to. See [`crate::plan`].
+    pub const fn plan() -> Self {
+        Self {
+            verbs: Verbs::Plan,
+            ..Self::secrets(&[])
+        }
+    }
+
+    const fn capability(&self) -> Capability {
+        match (self.verbs, self.kind) {
+            (Verbs::Plan, _) => Capability::Plan,
+            (_, Some(_)) => Capability::Kube,
+            (_, None) => Capability::Secret,
         }
     }
 
@@ -342,6 +366,7 @@ impl<const N: usize> Text<N> {
             Verbs::Words(words) => each!(word in words => self.string(word)),
             Verbs::Kube(verbs) => each!(verb in verbs => self.string(verb.as_str())),
             Verbs::Secret(verbs) => each!(verb in verbs => self.string(verb.as_str())),
+            Verbs::Plan => _ = self.string("propose"),
         }
         self.raw("]");
     }
@@ -387,9 +412,9 @@ impl<const N: usize> Text<N> {
         self
     }
 
-    const fn rules(&mut self, key: &str, groups: &[&[Rule]], for_secrets: bool) {
+    const fn rules(&mut self, key: &str, groups: &[&[Rule]], of: Capability) {
         self.key(key).raw("[");
-        each!(rules in groups => each!(rule in rules => if rule.kind.is_none() == for_secrets {
+        each!(rules in groups => each!(rule in rules => if rule.capability() as u8 == of as u8 {
             self.next().raw("{").verbs(rule.verbs);
             if let Some(kind) = rule.kind {
                 self.text("group", kind.group());
@@ -407,6 +432,14 @@ impl<const N: usize> Text<N> {
 }
 
 impl Manifest {
+    const fn proposes(&self) -> bool {
+        each!(rules in self.rules => each!(rule in rules => if let Verbs::Plan = rule.verbs {
+            return true;
+        }));
+        false
+    }
+
+    #[doc(hidden)]
     pub const fn render<const N: usize>(&self) -> Text<N> {
         let mut text = Text {
             bytes: [0; N],
@@ -426,8 +459,12 @@ impl Manifest {
             .raw("}")
             .key("permissions")
             .raw("{");
-        text.rules("kube", self.rules, false);
-        text.rules("secret", self.rules, true);
+        text.rules("kube", self.rules, Capability::Kube);
+        text.rules("secret", self.rules, Capability::Secret);
+        // A host from before proposals refuses the key, even with no rule under it.
+        if self.proposes() {
+            text.rules("plan", self.rules, Capability::Plan);
+        }
         if !header.field_manager.is_empty() {
             text.words("fieldManagers", &[header.field_manager]);
         }

@@ -22,7 +22,8 @@ macro_rules! copies {
 
 const COMMON: [Listing; 2] = [
     copies!("wit/" => "wit/":
-        "kube.wit", "report.wit", "secret.wit", "types.wit", "wait.wit", "worlds.wit"),
+        "files.wit", "kube.wit", "plan.wit", "report.wit", "secret.wit", "types.wit", "wait.wit",
+        "worlds.wit"),
     &[
         ("README.md", include_str!("templates/README.md")),
         ("tests/greets.yaml", include_str!("templates/greets.yaml")),
@@ -35,7 +36,8 @@ const COMMON: [Listing; 2] = [
 
 const RUST: [Listing; 2] = [
     copies!("guests/sdk/rust/" => "sdk/src/":
-        "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "input.rs",
+        "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "files.rs",
+        "input.rs", "plan.rs",
         "kube.rs", "lib.rs", "manifest.rs", "object.rs", "olm/group.rs", "olm/mod.rs",
         "olm/objects.rs", "olm/progress.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
     &[

@@ -2,6 +2,7 @@
 
 mod builder;
 mod result;
+mod task;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -25,19 +26,16 @@ use crate::{
     gate::{self, Endpoint, Gates, PluginGate},
     plugin::{
         Plugin, World,
+        files::Tree,
         input::{Input, Prepared},
         permissions::{Rules, consent::Consent, describe, template::Scope},
     },
     release::{
-        self, ApplyOptions, Bookkeeping, Name, PruneOptions, Record, Release, ReleaseClient,
-        ReleaseOptions, RemovalOptions,
+        self, ApplyOptions, Name, Record, ReleaseClient, RemovalOptions,
+        proposal::{ProposalOptions, Review},
         record::{Installer, Origin},
     },
-    runtime::{
-        cache::ReadCache,
-        capability::RunState,
-        sandbox::{Export, Returned},
-    },
+    runtime::{cache::ReadCache, capability::RunState, sandbox::Returned},
 };
 
 /// A run that is being set up. It starts with [`Run::execute`].
@@ -65,6 +63,14 @@ pub(crate) struct RunOptions {
     pub apply: ApplyOptions,
     pub force_conflicts: bool,
     pub once: bool,
+    pub files: Arc<Tree>,
+    /// How a recording is to name those files.
+    pub files_source: Option<String>,
+    pub proposal: ProposalOptions,
+    /// The digest of the only plan that may run.
+    pub expect: Option<String>,
+    /// It has no flag: `host inspect` makes a dry run without a cluster.
+    pub offline: bool,
     /// It has no flag: `host serve` names the Automation that runs.
     pub installer: Installer,
 }
@@ -76,11 +82,16 @@ pub struct Outcome {
     pub(crate) files: Files,
     /// What a dry run would do.
     pub(crate) plan: Option<Plan>,
+    /// What the host made of the task's proposals.
+    pub(crate) review: Option<Review>,
 }
 
 impl Run {
     /// The run, on the clock that its session already has.
-    pub(crate) async fn start(self) -> Result<Outcome> {
+    pub(crate) async fn start(mut self) -> Result<Outcome> {
+        if let Some(expected) = self.options.expect.take() {
+            Box::pin(self.hold_to(&expected)).await?;
+        }
         self.perform()
             .await
             .map_err(|error| self.session.reporter.clean_error(error))
@@ -140,17 +151,19 @@ impl Run {
         returned: Returned,
         gates: &Gates,
         gate: &PluginGate,
+        review: Option<Review>,
     ) -> Result<Outcome> {
         let mut plan = None;
         if let Some(preview) = gates.preview() {
-            let findings = gate.powers_of(&preview).await?;
-            plan = Some(Plan::of(
-                preview,
-                &findings,
-                &self.session.reporter.redactor,
-            ));
+            let mut findings = Vec::new();
+            if gates.context().grants.asked.writes_unproposed() {
+                findings = gate.powers_of(&preview).await?;
+            }
+            let redactor = &self.session.reporter.redactor;
+            plan = Some(Plan::of(preview, findings, review.as_ref(), redactor));
         }
         Ok(Outcome {
+            review,
             output: returned.output,
             files: returned.files,
             plan,
@@ -159,6 +172,13 @@ impl Run {
 
     fn check_options(&self) -> Result<()> {
         let name = self.plugin.name();
+        let proposal = &self.options.proposal;
+        let is_for_proposals = !proposal.edits.given.is_empty() || !proposal.lookups.is_empty();
+        if is_for_proposals && !self.plugin.manifest().permissions.proposes() {
+            return Err(Error::usage(format!(
+                "{name} proposes nothing, so --patch, --rewrite-image and --allow-lookup do not apply"
+            )));
+        }
         match self.plugin.world() {
             World::Controller if self.options.prune || self.options.reuse_input => {
                 Err(Error::usage(format!(
@@ -235,7 +255,9 @@ impl Run {
                 .field_managers
                 .push(name.controller_field_manager(scope.namespace));
         }
-        let backend = if self.options.dry_run {
+        let backend = if self.options.offline {
+            gate::offline(grants.asked.clone())
+        } else if self.options.dry_run {
             gate::dry_run(endpoint)
         } else {
             gate::live(endpoint)
@@ -258,76 +280,13 @@ impl Run {
             cache,
             secrets: input.secrets,
             force_conflicts: self.options.force_conflicts,
+            files: self.options.files.clone(),
+            deadline: self.session.deadline.clone(),
         };
         let invoker =
             Invoker::load(&self.session, &self.plugin, client, state, &input.full).await?;
-        invoker.recording_to(self.options.record.as_ref(), &input.full)
-    }
-
-    async fn run_task(
-        &self,
-        gates: &Gates,
-        name: Name,
-        input: Prepared,
-        harmless: Rules,
-    ) -> Result<Outcome> {
-        let Self {
-            session, options, ..
-        } = self;
-        let (bookkeeping, receipts) = if !gates.context().grants.asked.writes() {
-            (Bookkeeping::ReadIfAllowed, DiskCache::none())
-        } else if options.dry_run {
-            (Bookkeeping::Read, DiskCache::none())
-        } else {
-            (session.full_bookkeeping(), DiskCache::of_user("applied"))
-        };
-        let release = Arc::new(Release::new(
-            gates,
-            ReleaseOptions {
-                origin: Some(Origin::of(&self.plugin)),
-                input: input.given.clone(),
-                create_namespace: options.create_namespace,
-                apply: options.apply,
-                consent: session.guard.consent.clone(),
-                installer: options.installer.clone(),
-                ..ReleaseOptions::new(name, bookkeeping)
-            },
-        ));
-        let work = async {
-            let client = ReleaseClient::new(gates, Some(release.clone()), receipts);
-            let invoker = self.invoker(client, None, input).await?;
-            let returned = invoker.call(Export::Run).await;
-            invoker.save_recording()?;
-            let returned = returned?;
-            result::check(
-                &returned,
-                &self.plugin,
-                invoker.input(),
-                &session.reporter.redactor,
-            )?;
-            if options.prune {
-                release.prune(&self.prune_options(harmless)).await?;
-            }
-            release.conclude(Ok(&returned.output)).await?;
-            self.outcome(returned, gates, invoker.gate()).await
-        };
-        session.guarded(&release, work).await
-    }
-
-    fn prune_options(&self, harmless: Rules) -> PruneOptions {
-        let guard = &self.session.guard;
-        // A policy is held against each deletion, and a bundled plugin is trusted by its bytes.
-        let is_settled = guard.policy.is_some() || self.plugin.is_bundled();
-        PruneOptions {
-            removal: self.options.removal,
-            also_granted: harmless,
-            consent_beyond_grants: if is_settled {
-                Consent::Given
-            } else {
-                guard.consent.clone()
-            },
-            consent_to_most: self.options.consent_to_prune_most.clone(),
-        }
+        let files = self.options.files_source.clone();
+        invoker.recording_to(self.options.record.as_ref(), &input.full, files)
     }
 
     async fn run_controller(&self, gates: &Gates, input: Prepared) -> Result<Outcome> {
@@ -385,7 +344,7 @@ impl Run {
             .timed(
                 &session.limits(),
                 &session.reporter,
-                self.outcome(returned, gates, &gates.plugin(None)),
+                self.outcome(returned, gates, &gates.plugin(None), None),
             )
             .await
     }

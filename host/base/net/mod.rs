@@ -24,6 +24,14 @@ pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
 
 /// A client that trusts these authorities beside the system's, and finds proxies as Go's tools do.
 pub(crate) fn http_client(authorities: &[CertificateDer<'_>]) -> Result<reqwest::Client> {
+    http_client_with(authorities, |builder| builder)
+}
+
+/// The same, with further settings.
+pub(crate) fn http_client_with(
+    authorities: &[CertificateDer<'_>],
+    adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+) -> Result<reqwest::Client> {
     // It fails only if a provider is installed already.
     #[allow(
         deprecated,
@@ -40,7 +48,7 @@ pub(crate) fn http_client(authorities: &[CertificateDer<'_>]) -> Result<reqwest:
         let proxy = proxies.for_server(&url.as_str().parse().ok()?)?;
         Some(proxy.to_string())
     });
-    reqwest::Client::builder()
+    adjust(reqwest::Client::builder())
         .tls_certs_merge(trusted)
         .proxy(proxy)
         .user_agent(USER_AGENT)

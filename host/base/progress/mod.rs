@@ -166,6 +166,19 @@ impl Reporter {
         }
     }
 
+    /// One that shows only warnings. It masks the same secrets.
+    pub fn with_warnings_only(&self) -> Self {
+        let all = self.clone();
+        Self {
+            redactor: self.redactor.clone(),
+            ..Self::new(move |event| {
+                if event.is_warning() {
+                    all.emit(event);
+                }
+            })
+        }
+    }
+
     fn clean(&self, text: &str) -> String {
         // Twice, since removing an escape can join two halves of a secret.
         self.redactor.text(&printable(&self.redactor.text(text)))

@@ -12,8 +12,8 @@ use super::{
     simulate,
 };
 use crate::{
-    base::error::{CallResult, Result},
-    k8s::{Identity, Op, PART_OF, Resource, Target, access::Action, managed_fields},
+    base::error::{ApiError, CallResult, Result, reason},
+    k8s::{Identity, Op, PART_OF, Resource, Target, access::Action, kinds, managed_fields},
     plugin::permissions::Rules,
 };
 
@@ -23,6 +23,8 @@ pub(super) struct Fixture {
     overlay: Overlay,
     /// It stays empty, as every kind counts as known.
     catalog: Catalog,
+    /// Whether the given roles and bindings are all that there are.
+    knows_rbac: bool,
 }
 
 impl Fixture {
@@ -37,6 +39,14 @@ impl Fixture {
             rules,
             overlay: Overlay::default(),
             catalog: Catalog::default(),
+            knows_rbac: true,
+        }
+    }
+
+    pub fn without_rbac(self) -> Self {
+        Self {
+            knows_rbac: false,
+            ..self
         }
     }
 
@@ -78,6 +88,13 @@ impl Backend for Fixture {
         let object = match &request.op {
             op if op.is_write() => return self.overlay.write(cleared, self.current(cleared), None),
             Op::Version => json!({"major": "1", "minor": "34", "gitVersion": "v1.34.0"}),
+            Op::DiscoverAll => json!({}),
+            Op::Review { .. } => json!({"status": {"allowed": true}}),
+            Op::List { .. } if !self.knows_rbac && request.target.group() == kinds::RBAC => {
+                let message = format!("cannot {request} without a cluster");
+                let error = ApiError::new(reason::FORBIDDEN, message).detail("rbac", true);
+                return Err(error.into());
+            }
             Op::List { .. } => {
                 let selected = self
                     .given
@@ -108,7 +125,8 @@ impl Backend for Fixture {
         };
         let known = Resource::built_in(&target.api_version, &target.kind)
             .or_else(|| self.overlay.defined_resource(target))
-            .or_else(defined_by_case);
+            .or_else(defined_by_case)
+            .or_else(|| self.rules.proposes().then(|| Resource::likely(target)));
         Some(known.unwrap_or_else(|| Resource {
             plural: String::new(),
             namespaced: self.seems_namespaced(target),

@@ -41,6 +41,12 @@ pub(crate) fn fixture(objects: Vec<Value>, rules: Rules) -> Arc<dyn Backend> {
     Arc::new(fixture::Fixture::new(objects, rules))
 }
 
+/// No cluster at all, for what can be said of a source by itself. It is a fixture without objects,
+/// which does not claim to know the cluster's roles and bindings.
+pub(crate) fn offline(rules: Rules) -> Arc<dyn Backend> {
+    Arc::new(fixture::Fixture::new(Vec::new(), rules).without_rbac())
+}
+
 pub(crate) struct Reply {
     /// Whether the write brought the object into being.
     pub created: bool,

@@ -112,7 +112,7 @@ fn is_openshift(object: &Value) -> bool {
     group_of(object.text("apiVersion")) == OPENSHIFT_RBAC
 }
 
-fn own_rules(role: &Value) -> BTreeSet<Rule> {
+pub(super) fn own_rules(role: &Value) -> BTreeSet<Rule> {
     let mut rules = BTreeSet::new();
     for written in role.items("rules") {
         let verbs = strings(&written["verbs"]);

@@ -201,6 +201,17 @@ pub(crate) fn troubles(object: &Value) -> impl Iterator<Item = Condition<'_>> {
     conditions(object).filter(|condition| condition.status() == "True" && condition.names_trouble())
 }
 
+/// Whether an object can be anything but ready once it has been written. A custom one always can.
+pub(crate) fn takes_time(object: &Value) -> bool {
+    match group_kind(object) {
+        ("", "Service") => object["spec"]["type"] == "LoadBalancer",
+        ("", "Pod" | "PersistentVolumeClaim")
+        | ("apps" | "apiextensions.k8s.io", _)
+        | ("batch", "Job") => true,
+        (group, _) => !super::kinds::is_built_in_group(group),
+    }
+}
+
 fn by_status(object: &Value) -> Readiness {
     let (group, kind) = group_kind(object);
     // The controllers of these always say which generation they saw.

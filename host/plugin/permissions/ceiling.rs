@@ -1,6 +1,7 @@
 //! A policy's `powers:`, which is the most that the objects a plugin writes may be able to do.
 
 mod flow;
+mod lowest;
 #[cfg(test)]
 mod tests;
 

@@ -13,7 +13,7 @@ pub use policy::Policy;
 pub(crate) use rule::{Rule, RuleKind, RuleType};
 pub(crate) use rules::Rules;
 
-use crate::k8s::access::Access;
+use crate::k8s::access::{Access, Action, Basis, PlanVerb};
 
 /// Everything that decides one run's calls, after substitution.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +41,9 @@ impl PolicyRules {
         if self.deny.forbids(access) {
             return Err("the policy denies it");
         }
-        if !self.allow.allows(access) {
+        // A policy for one source does not name the members that an earlier source had.
+        let is_covered_by_plan = access.action == Action::DeleteMember && self.allow.proposes();
+        if !self.allow.allows(access) && !is_covered_by_plan {
             return Err("the policy does not allow it");
         }
         Ok(())
@@ -65,6 +67,27 @@ impl Grants {
             Some(policy) => policy.check(access),
             None => Ok(()),
         }
+    }
+
+    /// For a call that goes under the rule `plan`. `access` is the ordinary call that it amounts to.
+    pub fn check_planned(&self, basis: Basis, access: &Access<'_>) -> Result<(), &'static str> {
+        self.check(&Access::bare(Action::Plan(PlanVerb::Propose)))?;
+        let Some(policy) = &self.policy else {
+            return Ok(());
+        };
+        if basis != Basis::Ownership {
+            return policy.check(access);
+        }
+        if policy.deny.forbids(access) {
+            return Err("the policy denies it");
+        }
+        if access.is_secret() {
+            let reveal = Access::bare(Action::Plan(PlanVerb::Reveal));
+            return policy.check(&reveal).map_err(
+                |_| "the policy must allow it: `allow: {plan: [{verbs: [propose, reveal]}]}`",
+            );
+        }
+        Ok(())
     }
 
     /// A question about the server touches no object, so any rule on its subject will do.

@@ -147,6 +147,16 @@ impl Policy {
         }
     }
 
+    /// The document that allows these rules, under this ceiling.
+    pub(crate) fn allowing(allow: Rules, powers: Ceiling) -> impl Serialize {
+        Document {
+            format_version: FORMAT,
+            allow,
+            powers: Some(powers),
+            ..Document::default()
+        }
+    }
+
     pub(crate) fn schema() -> Value {
         json::value_of(schemars::schema_for!(Document))
     }

@@ -1,13 +1,22 @@
 //! The least Roles and ClusterRole under which a plugin's rules work.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    str::FromStr,
+};
 
-use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule, Role};
+use k8s_openapi::api::rbac::v1::{self, ClusterRole, PolicyRule, Role, RoleBinding, RoleRef};
 use kube::api::ObjectMeta;
 use serde_json::Value;
 
 use super::Rules;
-use crate::base::format::json;
+use crate::{
+    base::format::json::{self, Fields},
+    k8s::{
+        kinds::RBAC,
+        powers::{self, Scope},
+    },
+};
 
 /// What the host sends for `apply`: it also reads, waits for and prunes the object.
 pub(crate) const APPLY_VERBS: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
@@ -19,11 +28,72 @@ struct Resource {
     names: Option<Vec<String>>,
 }
 
-type VerbsByResource = BTreeMap<Resource, BTreeSet<&'static str>>;
+/// What one role grants.
+#[derive(Default)]
+struct Granted {
+    verbs: BTreeMap<Resource, BTreeSet<&'static str>>,
+    /// Rules that the account must hold in order to grant them to others.
+    held: BTreeSet<powers::Rule>,
+}
+
+/// Whom roles are bound to.
+#[derive(Clone)]
+pub(crate) struct Subject(v1::Subject);
+
+impl FromStr for Subject {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORMS: &str = "it takes serviceaccount:NAMESPACE/NAME, user:NAME or group:NAME";
+        let (kind, name) = text.split_once(':').ok_or(FORMS)?;
+        let (kind, namespace, name) = match kind.to_lowercase().as_str() {
+            "user" => ("User", None, name),
+            "group" => ("Group", None, name),
+            "serviceaccount" => {
+                let (namespace, name) = name.split_once(['/', ':']).ok_or(FORMS)?;
+                ("ServiceAccount", Some(namespace.to_owned()), name)
+            }
+            _ => return Err(FORMS),
+        };
+        if name.is_empty() {
+            return Err(FORMS);
+        }
+        Ok(Self(v1::Subject {
+            api_group: namespace.is_none().then(|| RBAC.into()),
+            kind: kind.into(),
+            name: name.into(),
+            namespace,
+        }))
+    }
+}
+
+/// The roles, each followed by its binding if there are subjects.
+pub(crate) fn with_bindings(roles: Vec<Value>, subjects: &[Subject]) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for role in roles {
+        let mut binding = json::value_of(RoleBinding {
+            metadata: ObjectMeta::default(),
+            role_ref: RoleRef {
+                api_group: RBAC.into(),
+                kind: role.text("kind").into(),
+                name: role.meta("name").into(),
+            },
+            subjects: Some(subjects.iter().map(|subject| subject.0.clone()).collect()),
+        });
+        // A ClusterRoleBinding has the same fields.
+        binding["kind"] = format!("{}Binding", role.text("kind")).into();
+        binding["metadata"] = role["metadata"].clone();
+        objects.push(role);
+        if !subjects.is_empty() {
+            objects.push(binding);
+        }
+    }
+    objects
+}
 
 /// By namespace; `None` stands for the cluster.
 #[derive(Default)]
-pub(crate) struct Roles(BTreeMap<Option<String>, VerbsByResource>);
+pub(crate) struct Roles(BTreeMap<Option<String>, Granted>);
 
 impl Roles {
     pub fn of(rules: &Rules) -> Self {
@@ -56,10 +126,20 @@ impl Roles {
             self.0
                 .entry(place)
                 .or_default()
+                .verbs
                 .entry(resource)
                 .or_default()
                 .extend(verbs);
         }
+    }
+
+    /// Adds a rule as it is.
+    pub fn hold(&mut self, scope: &Scope, rule: powers::Rule) {
+        let place = match scope {
+            Scope::Cluster => None,
+            Scope::Namespace(name) => Some(name.clone()),
+        };
+        self.0.entry(place).or_default().held.insert(rule);
     }
 
     /// The ClusterRole, if there is one, and a Role for each namespace.
@@ -85,15 +165,25 @@ impl Roles {
     }
 }
 
-fn policy_rules(granted: &VerbsByResource) -> Vec<PolicyRule> {
+fn policy_rules(granted: &Granted) -> Vec<PolicyRule> {
     let mut rules = Vec::new();
-    for (resource, verbs) in granted {
+    for (resource, verbs) in &granted.verbs {
         rules.push(PolicyRule {
             api_groups: Some(vec![resource.group.clone()]),
             resources: Some(vec![resource.resource.clone()]),
             resource_names: resource.names.clone(),
             verbs: verbs.iter().map(ToString::to_string).collect(),
             non_resource_urls: None,
+        });
+    }
+    let unless_empty = |list: &Vec<String>| (!list.is_empty()).then(|| list.clone());
+    for rule in &granted.held {
+        rules.push(PolicyRule {
+            api_groups: unless_empty(&rule.groups),
+            resources: unless_empty(&rule.resources),
+            resource_names: unless_empty(&rule.names),
+            verbs: rule.verbs.clone(),
+            non_resource_urls: unless_empty(&rule.urls),
         });
     }
     rules

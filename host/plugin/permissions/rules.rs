@@ -12,7 +12,7 @@ use crate::{
         error::{Error, Result},
         format::json,
     },
-    k8s::access::{Access, fits},
+    k8s::access::{Access, Action, PlanVerb, fits},
 };
 
 const FIELD_MANAGERS: &str = "fieldManagers";
@@ -94,6 +94,18 @@ impl Rules {
 
     pub fn allows(&self, access: &Access<'_>) -> bool {
         self.iter().any(|rule| rule.allows(access))
+    }
+
+    /// Whether they hold the rule `plan`.
+    pub fn proposes(&self) -> bool {
+        self.allows(&Access::bare(Action::Plan(PlanVerb::Propose)))
+    }
+
+    /// Whether they let a plugin write anything that it has not proposed.
+    pub fn writes_unproposed(&self) -> bool {
+        let proposal = Access::bare(Action::Plan(PlanVerb::Propose));
+        self.iter()
+            .any(|rule| rule.writes() && !rule.allows(&proposal))
     }
 
     pub fn forbids(&self, access: &Access<'_>) -> bool {

@@ -6,7 +6,9 @@
 
 // The capabilities.
 mod context;
+mod files;
 mod kube;
+mod plan;
 mod report;
 mod secret;
 mod wait;

@@ -9,13 +9,14 @@ use serde_json::Value;
 use super::Report;
 use crate::{
     base::{
+        deadline::Deadline,
         error::{ApiError, CallResult},
         format::json::{self, Refusal},
         limits::{Limit, Limits},
         share::Charge,
     },
     gate::PluginGate,
-    plugin::input::Secrets,
+    plugin::{files::Tree, input::Secrets},
     release::ReleaseClient,
     runtime::cache::ReadCache,
 };
@@ -27,6 +28,8 @@ pub(crate) struct RunState {
     pub cache: Option<Arc<ReadCache>>,
     pub secrets: Secrets,
     pub force_conflicts: bool,
+    pub files: Arc<Tree>,
+    pub deadline: Deadline,
 }
 
 pub(crate) struct CallState {
@@ -77,11 +80,15 @@ impl CallState {
     }
 
     /// The same for several texts of one call.
-    pub(super) fn parse_all(&self, what: &str, texts: &[String]) -> CallResult<Vec<Value>> {
+    pub(super) fn parse_all(
+        &self,
+        what: &str,
+        texts: &[impl AsRef<str>],
+    ) -> CallResult<Vec<Value>> {
         self.make_room(texts)?;
         texts
             .iter()
-            .map(|text| self.parse_within_room(what, text))
+            .map(|text| self.parse_within_room(what, text.as_ref()))
             .collect()
     }
 

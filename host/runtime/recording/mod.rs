@@ -24,6 +24,9 @@ pub(crate) struct Case {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     pub input: Value,
+    /// The tree that a task is handed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<CaseFiles>,
     /// For a controller: what is reconciled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Value>,
@@ -36,6 +39,16 @@ pub(crate) struct Case {
     #[serde(skip_serializing_if = "Option::is_none")]
     wasi: Option<Ambient>,
     pub expect: Expect,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum CaseFiles {
+    /// A file or folder, from the case's own folder. A recording never holds the files, as they may
+    /// hold Secrets.
+    Path(String),
+    /// The text of each file, by its path.
+    Inline(BTreeMap<String, String>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -108,6 +121,7 @@ impl Case {
             format_version: FORMAT,
             namespace: Some(namespace.into()),
             input: input.clone(),
+            files: None,
             key: key.cloned(),
             objects: Vec::new(),
             calls: Some(tape.calls()),

@@ -3,6 +3,7 @@
 mod mistakes;
 mod quoting;
 mod scalar;
+mod stream;
 mod tree;
 
 use std::{borrow::Cow, fs::File, io::Read, path::Path};
@@ -10,6 +11,7 @@ use std::{borrow::Cow, fs::File, io::Read, path::Path};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub(crate) use self::stream::documents;
 use self::tree::Dialect;
 use super::json::{self, Refusal};
 use crate::base::error::{Error, Result};
@@ -76,7 +78,7 @@ fn parse_with(bytes: &[u8], dialect: Dialect) -> Result<Value> {
             Ok(value) => return Ok(value),
             Err(Refusal::Syntax(_)) => {} // YAML's flow style starts the same way.
             Err(Refusal::TooDeep) => return Err(too_deep()),
-            Err(Refusal::TooManyNodes) => return Err(too_many_nodes()),
+            Err(Refusal::TooManyNodes) => return Err(too_many_nodes(MAX_NODES)),
             Err(Refusal::Duplicate(message)) => return Err(Error::usage(message)),
         }
     }
@@ -88,8 +90,8 @@ fn too_deep() -> Error {
     Error::usage(format!("nested more than {MAX_DEPTH} levels deep"))
 }
 
-fn too_many_nodes() -> Error {
-    Error::usage(format!("holds more than {MAX_NODES} values"))
+fn too_many_nodes(most: usize) -> Error {
+    Error::usage(format!("holds more than {most} values"))
 }
 
 /// Reads a document that carries `formatVersion`, and refuses one from a later release.

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use super::{MAX_DEPTH, MAX_NODES, mistakes, scalar, too_deep, too_many_nodes};
+use super::{MAX_DEPTH, MAX_NODES, mistakes, scalar, stream, too_deep, too_many_nodes};
 use crate::base::error::{Error, Result};
 
 const MAX_ALIASED_NODES: usize = 50_000;
@@ -23,16 +23,8 @@ pub(super) enum Dialect {
 
 /// Reads the one document of a stream that is not empty.
 pub(super) fn read(text: &str, dialect: Dialect) -> Result<Value> {
-    let stream = Stream::scan(text)?;
-    let mut builder = Builder {
-        stream: &stream,
-        dialect,
-        position: 0,
-        open_aliases: 0,
-        aliased_nodes: 0,
-        aliased_bytes: 0,
-        key_line: 0,
-    };
+    let stream = Stream::scan(text, MAX_NODES)?;
+    let mut builder = Builder::new(&stream, dialect);
     let mut found = Value::Null;
     for document in &stream.documents {
         builder.position = document.position;
@@ -47,6 +39,26 @@ pub(super) fn read(text: &str, dialect: Dialect) -> Result<Value> {
         }
     }
     Ok(found)
+}
+
+/// Reads every document of a stream of manifests.
+pub(super) fn read_all(text: &str, most_nodes: usize) -> Result<stream::Documents> {
+    let stream = Stream::scan(text, most_nodes)?;
+    let mut builder = Builder::new(&stream, Dialect::Kubectl);
+    builder.duplicates = Some(Vec::new());
+    let mut documents = Vec::new();
+    for document in &stream.documents {
+        builder.position = document.position;
+        let line = builder.peek()?.line;
+        let value = builder.node(0)?;
+        if !value.is_null() {
+            documents.push(stream::Document { line, value });
+        }
+    }
+    Ok(stream::Documents {
+        documents,
+        warnings: builder.duplicates.unwrap_or_default(),
+    })
 }
 
 struct Document {
@@ -70,7 +82,7 @@ struct Stream<'a> {
 }
 
 impl<'a> Stream<'a> {
-    fn scan(text: &'a str) -> Result<Self> {
+    fn scan(text: &'a str, most_nodes: usize) -> Result<Self> {
         let mut stream = Self::default();
         let mut nodes = 0;
         let mut depth = 0_usize;
@@ -96,8 +108,8 @@ impl<'a> Stream<'a> {
             if depth > MAX_DEPTH {
                 return Err(too_deep());
             }
-            if nodes > MAX_NODES {
-                return Err(too_many_nodes());
+            if nodes > most_nodes {
+                return Err(too_many_nodes(most_nodes));
             }
             if let Some(anchor) = event.anchor_id() {
                 stream.anchors.insert(anchor, position);
@@ -118,6 +130,8 @@ struct Builder<'a> {
     aliased_bytes: usize,
     /// The line of the latest key.
     key_line: usize,
+    /// With it, a key that is given twice is noted here and the later wins. Else that is an error.
+    duplicates: Option<Vec<String>>,
 }
 
 fn at(line: usize, problem: &str) -> Error {
@@ -125,6 +139,20 @@ fn at(line: usize, problem: &str) -> Error {
 }
 
 impl<'a> Builder<'a> {
+    fn new(stream: &'a Stream<'a>, dialect: Dialect) -> Self {
+        Self {
+            stream,
+            dialect,
+            position: 0,
+            open_aliases: 0,
+            aliased_nodes: 0,
+            aliased_bytes: 0,
+            key_line: 0,
+            duplicates: None,
+        }
+    }
+
+    /// The next event.
     fn peek(&self) -> Result<&'a Placed<'a>> {
         let next = self.stream.events.get(self.position);
         next.ok_or_else(|| Error::usage("not valid YAML: it ends too early"))
@@ -223,7 +251,11 @@ impl<'a> Builder<'a> {
             }
             let key = self.key()?;
             if !written.insert(key.clone()) {
-                return Err(at(next.line, &format!("duplicate key {key:?}")));
+                let duplicate = at(next.line, &format!("duplicate key {key:?}"));
+                match &mut self.duplicates {
+                    Some(noted) => noted.push(format!("{duplicate}; the later one counts")),
+                    None => return Err(duplicate),
+                }
             }
             self.key_line = next.line;
             map.insert(key, self.node(depth)?);

@@ -8,12 +8,16 @@ use crate::{base::error::ApiError, gate::Cleared, k8s::Op};
 
 const USER_AGENT: &str = concat!("kubehost/", env!("CARGO_PKG_VERSION"));
 const JSON: &str = "application/json";
+/// A server that has neither form of aggregated discovery gives the versions alone.
+const ALL_KINDS: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client::Body>, ApiError> {
     let request = cleared.request();
     let mut query = form_urlencoded::Serializer::new(String::new());
     let (method, content_type, body) = match &request.op {
-        Op::Get | Op::Version | Op::Discover | Op::DiscoverGroup => {
+        Op::Review { question } => (Method::POST, JSON, question.to_string()),
+        Op::Get | Op::Version | Op::Discover | Op::DiscoverGroup | Op::DiscoverAll => {
             (Method::GET, JSON, String::new())
         }
         Op::List {
@@ -85,6 +89,7 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
         (true, _) => {
             "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
         }
+        (false, Op::DiscoverAll) => ALL_KINDS,
         (false, _) => JSON,
     };
     let unfit = |error| ApiError::invalid_call(format!("cannot {request}: {error}"));
@@ -110,6 +115,13 @@ fn path(cleared: &Cleared<'_>) -> Result<String, kube::core::request::Error> {
     let Some(resource) = cleared.resource() else {
         return Ok(match op {
             Op::Version => "/version".into(),
+            Op::DiscoverAll if target.group().is_empty() => "/api".into(),
+            Op::DiscoverAll => "/apis".into(),
+            Op::Review { .. } => format!(
+                "/apis/{}/{}s",
+                target.api_version,
+                target.kind.to_lowercase()
+            ),
             Op::DiscoverGroup => format!("/apis/{}", target.group()),
             _ if target.group().is_empty() => format!("/api/{}", target.api_version),
             _ => format!("/apis/{}", target.api_version),

@@ -1,0 +1,73 @@
+//! Files at a URL.
+
+use reqwest::{Url, redirect};
+
+use super::{Fetch, Tree};
+use crate::base::{
+    error::{Error, Result, root_cause},
+    limits::Limit,
+    net,
+};
+
+const MOST_REDIRECTS: usize = 10;
+
+/// A URL without the parts that may hold credentials.
+pub(crate) fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// The library itself keeps credentials from another host or port.
+fn follow(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
+    if attempt.previous().len() > MOST_REDIRECTS {
+        attempt.error("it redirects too often")
+    } else if was_secure && attempt.url().scheme() != "https" {
+        attempt.error("it redirects to an address without TLS")
+    } else {
+        attempt.follow()
+    }
+}
+
+impl Fetch {
+    pub(super) async fn download_tree(&self, source: &str) -> Result<Tree> {
+        // The parser's message does not quote the URL.
+        let url = Url::parse(source).map_err(|error| Error::usage("bad URL").because(error))?;
+        let contents = self.download(&url).await?;
+        let name = url.path().rsplit('/').next().unwrap_or_default();
+        let name = if name.is_empty() { "download" } else { name };
+        let mut tree = self.tree_of_file(name, contents)?;
+        let place = shown(&url);
+        tree.repository = place.strip_suffix(name).unwrap_or(&place).into();
+        Ok(tree)
+    }
+
+    /// A user and password in the URL are sent as basic authentication.
+    pub async fn download(&self, url: &Url) -> Result<Vec<u8>> {
+        let failed = |cause: String| Error::failed(format!("cannot fetch {}: {cause}", shown(url)));
+        let broken = |error: reqwest::Error| failed(root_cause(&error.without_url()));
+        let client = net::http_client_with(&self.authorities, |builder| {
+            // A Referer would carry the query, which may hold a token.
+            builder
+                .redirect(redirect::Policy::custom(follow))
+                .referer(false)
+        })?;
+        let response = client.get(url.clone()).send().await.map_err(broken)?;
+        if !response.status().is_success() {
+            return Err(failed(format!("the server answers {}", response.status())));
+        }
+        let most = self.limits.size(Limit::FileBytes);
+        let body = net::body_up_to(response, most).await.map_err(broken)?;
+        let body = body.ok_or_else(|| self.limits.exceeded(Limit::FileBytes))?;
+        if is_web_page(&body) {
+            return Err(Error::usage(format!("{} is a web page", shown(url)))
+                .hint("give the address of the raw file"));
+        }
+        Ok(body)
+    }
+}
+
+/// Servers give all sorts of content types to YAML, so only the text itself tells.
+fn is_web_page(body: &[u8]) -> bool {
+    let start = body.trim_ascii_start().get(..14).unwrap_or_default();
+    start.eq_ignore_ascii_case(b"<!doctype html")
+}

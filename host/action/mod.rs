@@ -4,9 +4,11 @@
 pub(crate) mod authoring;
 mod controller;
 pub(crate) mod health;
+pub(crate) mod history;
 mod invoker;
 pub(crate) mod least;
 pub(crate) mod plan;
+pub(crate) mod rollback;
 mod run;
 mod session;
 pub(crate) mod status;

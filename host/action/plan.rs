@@ -175,18 +175,7 @@ impl Change {
             _ if before == after => Action::Unchanged,
             _ => Action::Change,
         };
-        let path = [
-            Some(&target.api_version),
-            Some(&target.kind),
-            target.namespace.as_ref(),
-            target.name.as_ref(),
-        ];
-        let path = path
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("/");
+        let path = path_of(&target);
         let before = before.map(|object| redactor.value(object));
         let after = after.map(|object| redactor.value(object));
         let diff = diff::unified(
@@ -227,6 +216,14 @@ impl Change {
     }
 }
 
+/// How a diff names an object.
+pub(super) fn path_of(target: &Target) -> String {
+    let mut parts = vec![target.api_version.as_str(), &target.kind];
+    parts.extend(target.namespace.as_deref());
+    parts.extend(target.name.as_deref());
+    parts.join("/")
+}
+
 fn quieten(object: &mut Value) {
     for key in SERVER_NOISE {
         object.take_meta(key);
@@ -243,7 +240,7 @@ fn quieten(object: &mut Value) {
 
 /// Hides a Secret's values, and its annotations, where tools keep copies of them. What changed
 /// still shows.
-fn mask(before: &mut Option<Value>, after: &mut Option<Value>) {
+pub(super) fn mask(before: &mut Option<Value>, after: &mut Option<Value>) {
     let originals = (
         before.clone().unwrap_or_default(),
         after.clone().unwrap_or_default(),

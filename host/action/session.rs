@@ -167,6 +167,15 @@ impl Session {
         Ok(gate::open(backend, context))
     }
 
+    /// Learns whom the audit log is to name.
+    pub(super) async fn introduce(&self, gates: &Gates) -> Result<()> {
+        self.bounded(async {
+            gates.introduce().await;
+            Ok(())
+        })
+        .await
+    }
+
     /// For reading what the host keeps in a namespace.
     pub(super) fn host_gate(&self, endpoint: &Arc<Endpoint>, namespace: &str) -> Result<HostGate> {
         Ok(self

@@ -68,6 +68,18 @@ pub(crate) struct Found {
     pub record: Option<Record>,
 }
 
+impl Found {
+    pub fn existing_record(&self) -> Result<&Record> {
+        self.record.as_ref().ok_or_else(|| {
+            let message = format!(
+                "there is no release {:?} in the namespace {:?}",
+                self.name.name, self.namespace
+            );
+            Error::usage(message).hint("`host list -A` shows them all")
+        })
+    }
+}
+
 impl Summary {
     fn new(name: &str, namespace: &str, record: Result<Record>) -> Self {
         let mut summary = Self {
@@ -142,13 +154,7 @@ pub(crate) async fn find(session: &Session, name: &str) -> Result<Found> {
 
 pub(crate) async fn status(session: &Session, name: &str) -> Result<Status> {
     let found = find(session, name).await?;
-    let Some(mut record) = found.record else {
-        let message = format!(
-            "there is no release {name:?} in the namespace {:?}",
-            found.namespace
-        );
-        return Err(Error::usage(message).hint("`host list -A` shows them all"));
-    };
+    let mut record = found.existing_record()?.clone();
     let backend = gate::live(session.connection.endpoint().await);
     let gates = session.open_gates(backend, &found.namespace, None)?;
     let release = Release::new(&gates, ReleaseOptions::new(found.name, Bookkeeping::Read));

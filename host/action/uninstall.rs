@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Session, invoker::Invoker, run::after_writes, session::Subject, status::Found};
+use super::{
+    Session, history::History, invoker::Invoker, run::after_writes, session::Subject, status::Found,
+};
 use crate::{
     base::{
         disk_cache::DiskCache,
@@ -14,26 +16,32 @@ use crate::{
         text::first_few,
     },
     gate::{self, Backend, Gates, ReleaseScope},
-    k8s::Target,
+    k8s::{Target, edits::Edits},
     plugin::{
         Plugin, World,
+        files::Tree,
         input::{Input, Prepared},
         permissions::template::Scope,
     },
     release::{
         Bookkeeping, Record, Release, ReleaseClient, ReleaseOptions, Removal, RemovalOptions,
-        Spared, record::Origin,
+        Spared,
+        proposal::{Atomic, ProposalOptions},
+        record::{Installer, Origin},
     },
     runtime::{capability::RunState, sandbox::Export},
 };
 
 /// What can be chosen for an uninstall. Each is named for its flag.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct UninstallOptions {
     pub dry_run: bool,
     pub removal: RemovalOptions,
     /// Whether someone reads the plan, so that a dry run of the uninstall step is worth its time.
     pub shows_plan: bool,
+    pub installer: Installer,
+    /// Present when it undoes a first install that failed.
+    pub atomic: Option<Atomic>,
 }
 
 /// What an uninstall is about to do.
@@ -53,17 +61,43 @@ pub(crate) struct Uninstall<'a> {
     options: UninstallOptions,
 }
 
-/// A plugin's uninstall step, with the release's recorded input.
+/// A plugin's uninstall step, with what the release's last success was given.
 struct Step {
     plugin: Plugin,
     input: Prepared,
+    files: Arc<Tree>,
+    edits: Edits,
 }
 
 impl Step {
+    async fn prepare(session: &Session, found: &Found, plugin: Plugin) -> Result<Self> {
+        let mut files = Tree::default();
+        let mut edits = Edits::default();
+        let mut given = recorded_input(found.record.as_ref());
+        let proposes = plugin.manifest().permissions.proposes();
+        if found.record.is_some() && (given.is_none() || proposes) {
+            let history = History::of(session, found).await?;
+            let success = history.index.last_success();
+            let revision = history.revision(success.map(|last| last.number()))?;
+            let contents = history.contents(revision).await?;
+            files = contents.files(&session.limits())?;
+            edits = contents.edits()?;
+            given = Some(contents.input);
+        }
+        let input = Input::new().value(given.unwrap_or_default());
+        Ok(Self {
+            input: input.prepare(plugin.manifest().schema())?,
+            files: files.into(),
+            edits,
+            plugin,
+        })
+    }
     async fn call(&self, session: &Session, gates: &Gates, release: Arc<Release>) -> Result<()> {
         let client = ReleaseClient::new(gates, Some(release), DiskCache::none());
         let state = RunState {
             secrets: self.input.secrets.clone(),
+            files: self.files.clone(),
+            deadline: session.deadline.clone(),
             ..RunState::default()
         };
         let invoker = Invoker::load(session, &self.plugin, client, state, &self.input.full).await?;
@@ -81,7 +115,7 @@ fn recorded_input(record: Option<&Record>) -> Option<Value> {
 }
 
 impl<'a> Uninstall<'a> {
-    pub fn new(
+    pub async fn new(
         session: &'a Session,
         found: Found,
         plugin: Option<Plugin>,
@@ -92,17 +126,12 @@ impl<'a> Uninstall<'a> {
             plugin.filter(|plugin| plugin.world() == World::Task { uninstalls: true })
             && !options.removal.keep_objects
         {
-            let given = recorded_input(found.record.as_ref());
-            match given.and_then(|given| {
-                Input::new()
-                    .value(given)
-                    .prepare(plugin.manifest().schema())
-                    .ok()
-            }) {
-                Some(input) => step = Some(Step { plugin, input }),
-                None => session.reporter.warn(
-                    "the release has no usable input, so the plugin's uninstall step is skipped",
-                ),
+            match Step::prepare(session, &found, plugin).await {
+                Ok(prepared) => step = Some(prepared),
+                Err(error) => session.reporter.warn(format!(
+                    "the release has no usable input, so the plugin's uninstall step is skipped: {}",
+                    error.message()
+                )),
             }
         }
         Self {
@@ -126,11 +155,8 @@ impl<'a> Uninstall<'a> {
         } else {
             session.full_bookkeeping()
         };
-        let options = ReleaseOptions {
-            consent: session.guard.consent.clone(),
-            ..ReleaseOptions::new(self.found.name.clone(), bookkeeping)
-        };
-        let release = Arc::new(Release::new(&gates, options));
+        session.introduce(&gates).await?;
+        let release = Arc::new(Release::new(&gates, self.release_options(bookkeeping)));
         let work = async {
             if !self.check_unchanged(&release).await? {
                 return Ok(());
@@ -159,6 +185,23 @@ impl<'a> Uninstall<'a> {
         };
         let result = session.guarded(&release, work).await;
         result.map_err(|error| session.reporter.clean_error(after_writes(error, &gates)))
+    }
+
+    fn release_options(&self, bookkeeping: Bookkeeping) -> ReleaseOptions {
+        let edits = self.step.as_ref().map(|step| step.edits.clone());
+        ReleaseOptions {
+            consent: self.session.guard.consent.clone(),
+            installer: self.options.installer.clone(),
+            proposal: ProposalOptions {
+                edits: edits.unwrap_or_default(),
+                // The release is there already.
+                is_namespace_ordinary: true,
+                is_preview: bookkeeping == Bookkeeping::Read,
+                atomic: self.options.atomic.clone(),
+                ..ProposalOptions::default()
+            },
+            ..ReleaseOptions::new(self.found.name.clone(), bookkeeping)
+        }
     }
 
     /// The step is held to what it asks for, and to what the release was granted when it last ran.
@@ -200,6 +243,10 @@ impl<'a> Uninstall<'a> {
         let found = &self.found;
         release.open().await?;
         let Some(record) = release.before() else {
+            // A first install may have ended before it began its record.
+            if !self.options.dry_run {
+                release.forget_history().await?;
+            }
             self.session.reporter.info(format!(
                 "there is no release {:?} in the namespace {:?}; nothing to do",
                 found.name.name, found.namespace
@@ -230,10 +277,8 @@ impl<'a> Uninstall<'a> {
             ..self.session.clone()
         };
         let gates = self.open_gates(&quiet, gate::dry_run(quiet.connection.endpoint().await))?;
-        let release = Release::new(
-            &gates,
-            ReleaseOptions::new(self.found.name.clone(), Bookkeeping::Read),
-        );
+        quiet.introduce(&gates).await?;
+        let release = Release::new(&gates, self.release_options(Bookkeeping::Read));
         if step.call(&quiet, &gates, release.into()).await.is_err() {
             let text = "the uninstall step fails in a dry run, so the plan may be incomplete";
             self.session.reporter.warn(text);

@@ -57,6 +57,12 @@ pub(crate) enum Remedy {
     Recursive,
     /// Let links lead out of a folder.
     FollowLinks,
+    /// Agree to change a release that an Automation keeps.
+    OverrideAutomation,
+    /// Run again, or go back to the last success of this release.
+    RunAgainOrRollBack { release: String },
+    /// Finish by hand what an atomic run could not undo.
+    FinishUndoing { release: String },
 }
 
 /// The wording of the command line. The library shares it, as its methods are named for the flags.
@@ -103,6 +109,15 @@ pub(crate) fn as_flags(remedy: &Remedy) -> Option<String> {
         Remedy::AllowLookup { object } => format!("--allow-lookup {object} lets it be read"),
         Remedy::Recursive => "-R reads them too".into(),
         Remedy::FollowLinks => "--follow-links allows that".into(),
+        Remedy::OverrideAutomation => {
+            "change the Automation instead, or suspend it and run again with --trust".into()
+        }
+        Remedy::RunAgainOrRollBack { release } => format!(
+            "nothing was rolled back; run the same command again to continue, or `host rollback {release}`"
+        ),
+        Remedy::FinishUndoing { release } => format!(
+            "`host history {release}` shows where it stands, and `host rollback` or `host uninstall` goes on"
+        ),
         Remedy::Force => "uninstall those first, or pass --force".into(),
     })
 }

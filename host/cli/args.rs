@@ -5,12 +5,13 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
 
 use super::{
+    history::{GetArgs, RollbackArgs},
     install::InstallArgs,
     source::{ContentArgs, InstallerArgs},
 };
 use crate::{
     action::authoring::Language, base::format::units::parse_duration,
-    plugin::permissions::rbac::Subject,
+    plugin::permissions::rbac::Subject, release::history::MOST_REVISIONS,
 };
 
 /// Runs sandboxed WebAssembly components that automate Kubernetes.
@@ -56,6 +57,17 @@ pub(super) enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// List a release's revisions
+    History {
+        release: String,
+        /// Print a document instead of a table
+        #[arg(short, long)]
+        output: Option<Format>,
+    },
+    /// Show a revision's input, objects, powers or notes, or how they differ from another's
+    Get(GetArgs),
+    /// Run an earlier revision of a release again
+    Rollback(RollbackArgs),
     /// Delete what a release brought into being
     Uninstall(UninstallArgs),
     /// Show a plugin's inputs and permissions, or the objects and powers of a source
@@ -272,6 +284,18 @@ pub(super) struct ApplyArgs {
     /// Take fields from other managers
     #[arg(long)]
     pub force_conflicts: bool,
+    /// If the run fails, roll back to the last success, or uninstall a first install
+    #[arg(long)]
+    pub atomic: bool,
+    #[command(flatten)]
+    pub history: HistoryArgs,
+}
+
+#[derive(Args)]
+pub(super) struct HistoryArgs {
+    /// How many revisions to keep, beside the last success [default: 10]
+    #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(u8).range(1..=i64::from(MOST_REVISIONS)))]
+    pub history_max: Option<u8>,
 }
 
 #[derive(Args)]

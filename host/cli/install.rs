@@ -32,7 +32,7 @@ pub(super) struct InstallArgs {
     #[arg(long, conflicts_with = "dry_run")]
     pub diff: bool,
     /// Do not wait until the objects are ready
-    #[arg(long)]
+    #[arg(long, conflicts_with = "atomic")]
     pub no_wait: bool,
     /// Keep the members that the source no longer has
     #[arg(long, conflicts_with_all = ["delete_kept", "force", "prune_most", "keep_objects"])]
@@ -102,6 +102,7 @@ pub(super) async fn install(mut context: Context, args: InstallArgs) -> Result<u
     options.files_source = source::as_recorded(&args.what, args.record.as_ref());
     options.record.clone_from(&args.record);
     options.prune = !args.no_prune;
+    options.asks_before_automation = true;
     options.removal = RemovalOptions {
         delete_kept: args.delete_kept,
         force: args.force,
@@ -121,17 +122,28 @@ pub(super) async fn install(mut context: Context, args: InstallArgs) -> Result<u
         session: context.session.clone(),
         options,
     };
-    let outcome = run.start().await?;
-    match (&outcome.plan, args.output) {
-        (Some(plan), _) if args.diff => {
-            run::show_diff(&context, plan, args.output)?;
+    let outcome = context.start(run, &args.source).await?;
+    show(&context, &args.name, &outcome, args.diff, args.output)
+}
+
+/// Prints what a run did or would do, and gives the exit code.
+pub(super) fn show(
+    context: &Context,
+    name: &str,
+    outcome: &Outcome,
+    is_diff: bool,
+    format: Option<Format>,
+) -> Result<u8> {
+    match (&outcome.plan, format) {
+        (Some(plan), _) if is_diff => {
+            run::show_diff(context, plan, format)?;
             return Ok(plan.has_differences().into());
         }
         (Some(plan), Some(format)) => terminal::document(plan, format)?,
-        (Some(plan), None) => run::show_plan(&context, plan, &outcome, None)?,
-        (None, Some(format)) => terminal::document(&installed(&args.name, &outcome), format)?,
+        (Some(plan), None) => run::show_plan(context, plan, outcome, None)?,
+        (None, Some(format)) => terminal::document(&installed(name, outcome), format)?,
         (None, None) => {
-            for line in change_lines(&outcome) {
+            for line in change_lines(outcome) {
                 terminal::print(&format!("{}\n", printable(&line)))?;
             }
             if !outcome.output.is_null() {

@@ -5,6 +5,7 @@
 
 mod args;
 mod context;
+mod history;
 mod inspect;
 mod inspect_source;
 mod install;
@@ -49,6 +50,7 @@ pub fn main() -> ExitCode {
     let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     let is_diff = match &cli.command {
         Command::Install(args) => args.diff,
+        Command::Rollback(args) => args.diff,
         command => matches!(command, Command::Diff(_)),
     };
     let context = Context::new(cli.cluster, cli.verbose > 0);
@@ -95,6 +97,9 @@ async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
             output,
             check,
         } => releases::status(&context, &release, output, check).await,
+        Command::History { release, output } => history::history(&context, &release, output).await,
+        Command::Get(args) => history::get(context, args).await,
+        Command::Rollback(args) => return history::rollback(context, args).await,
         Command::Uninstall(args) => releases::uninstall(context, args).await,
         Command::Inspect(args) => inspect::inspect(context, args).await,
         Command::New { dir, lang } => plugins::new(&context, &dir, lang),

@@ -136,8 +136,7 @@ async fn recorded_plugin(
     args: &UninstallArgs,
 ) -> Option<Plugin> {
     if let Ok(plugin) = context.plugin(&origin.source, &args.source).await
-        && (plugin.digest() == origin.digest
-            || (plugin.is_bundled() && plugin.identity() == origin.identity))
+        && origin.is(&plugin)
     {
         return Some(plugin);
     }
@@ -210,9 +209,10 @@ pub(super) async fn uninstall(mut context: Context, args: UninstallArgs) -> Resu
             force: args.force,
             keep_objects: args.keep_objects,
         },
+        ..UninstallOptions::default()
     };
     context.catch_signals();
-    let uninstall = Uninstall::new(&context.session, found, plugin, options);
+    let uninstall = Uninstall::new(&context.session, found, plugin, options).await;
     uninstall
         .execute(|plan| confirm(&context, &args, plan_text(&plan)))
         .await

@@ -4,12 +4,12 @@ use std::{os::unix::ffi::OsStringExt, path::Path, sync::Arc, time::Duration};
 
 use super::{
     Context,
-    args::{ApplyArgs, GuardArgs, InputArgs, RegistryArgs, SourceArgs},
+    args::{ApplyArgs, GuardArgs, HistoryArgs, InputArgs, RegistryArgs, SourceArgs},
     terminal::Terminal,
 };
 use crate::base::deadline::Deadline;
 use crate::{
-    action::RunOptions,
+    action::{Outcome, Run, RunOptions},
     base::{
         error::{Error, Result},
         format::yaml,
@@ -20,7 +20,7 @@ use crate::{
         permissions::{Policy, consent::Consent},
         registry::{self, PublicKey, Registry},
     },
-    release::ApplyOptions,
+    release::{ApplyOptions, history::HistoryOptions},
 };
 
 impl InputArgs {
@@ -78,7 +78,18 @@ impl ApplyArgs {
             },
             force_conflicts: self.force_conflicts,
             expect: self.expect.clone(),
+            atomic: self.atomic,
+            history: self.history.options(),
             ..options
+        }
+    }
+}
+
+impl HistoryArgs {
+    pub fn options(&self) -> HistoryOptions {
+        HistoryOptions {
+            most: self.history_max,
+            rollback: None,
         }
     }
 }
@@ -131,6 +142,16 @@ impl Context {
         } else {
             Consent::Withheld
         }
+    }
+
+    /// Starts a run. If it has to be undone, an earlier build of its plugin may be needed.
+    pub async fn start(&self, run: Run, source: &SourceArgs) -> Result<Outcome> {
+        let load = |name: String| async move {
+            let mut later = self.clone();
+            later.session.deadline = self.session.deadline.restarted();
+            later.plugin(&name, source).await
+        };
+        run.start_or_undo(load).await
     }
 
     /// A bare word is a bundled plugin before it is a file, so that a stray file cannot stand in

@@ -66,14 +66,13 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
         output::check_writable(&folder.join("file"))?;
     }
     context.catch_signals();
-    let outcome = Run {
+    let run = Run {
         plugin,
         input,
         session: context.session.clone(),
         options,
-    }
-    .start()
-    .await?;
+    };
+    let outcome = context.start(run, &args.source).await?;
     match &outcome.plan {
         Some(plan) if is_diff => {
             show_diff(&context, plan, args.output)?;

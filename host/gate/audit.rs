@@ -27,6 +27,8 @@ struct Line<'a> {
     time: String,
     plugin: &'a str,
     digest: &'a str,
+    #[serde(flatten)]
+    caller: Option<&'a super::Caller>,
     actor: &'a str,
     verb: &'a str,
     object: &'a Target,
@@ -142,6 +144,7 @@ impl Pipeline {
             time: format!("{:.3}", jiff::Timestamp::now()),
             plugin: &context.plugin,
             digest: &context.digest,
+            caller: self.shared.caller.answer.get(),
             actor,
             verb: if request.is_reveal() {
                 "reveal"

@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 
-use super::{Fence, Reply, RunContext, WaitOutcome, Watch, pipeline::Pipeline};
+use super::{Caller, Fence, Reply, RunContext, WaitOutcome, Watch, pipeline::Pipeline};
 use crate::{
     base::error::{CallResult, Result},
     k8s::{Identity, Request, Resource, Target, goal::Goal, readiness::Readiness},
@@ -26,6 +26,10 @@ impl HostGate {
     /// The server's address.
     pub async fn address(&self) -> Result<&str> {
         self.0.backend().address().await
+    }
+
+    pub async fn caller(&self) -> Caller {
+        self.0.caller().await
     }
 
     /// From now on, each write of the run needs this Lease. A run takes its Leases once.

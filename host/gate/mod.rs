@@ -9,6 +9,7 @@ mod approved;
 mod audit;
 mod authorise;
 mod backend;
+mod caller;
 mod ceiling;
 mod cleared;
 mod diagnosis;
@@ -40,6 +41,7 @@ pub(crate) use backend::{
     Backend, Connection, Endpoint, Preview, PreviewedWrite, Reply, WatchEvent, dry_run, fixture,
     live, offline,
 };
+pub(crate) use caller::Caller;
 pub(crate) use ceiling::powers_under_ceiling;
 use cleared::Cleared;
 pub(crate) use entered::Entered;
@@ -49,7 +51,7 @@ pub(crate) use host::HostGate;
 pub(crate) use list::Page;
 use pipeline::{Actor, Pipeline};
 pub(crate) use plugin::{PluginGate, ReleaseScope};
-pub(crate) use validate::RESERVED_NAMES;
+pub(crate) use validate::{RESERVED_NAMES, REVISION_NAMES};
 pub(crate) use wait::WaitOutcome;
 pub(crate) use watch::Watch;
 
@@ -90,6 +92,7 @@ struct Shared {
     /// What the run has deleted, and not applied again.
     deleted: parking_lot::Mutex<HashSet<Identity>>,
     facts: facts::FactCache,
+    caller: caller::KnownCaller,
     /// Under a ceiling, its holder may write a role or a binding.
     rbac_turn: tokio::sync::Mutex<()>,
 }
@@ -105,6 +108,7 @@ pub(crate) fn open(backend: Arc<dyn Backend>, context: RunContext) -> Gates {
         has_written: AtomicBool::new(false),
         deleted: parking_lot::Mutex::default(),
         facts: facts::FactCache::default(),
+        caller: caller::KnownCaller::default(),
         rbac_turn: tokio::sync::Mutex::default(),
     }))
 }
@@ -126,6 +130,13 @@ impl Gates {
     /// A controller has no release.
     pub fn plugin(&self, release: Option<Arc<dyn ReleaseScope>>) -> PluginGate {
         PluginGate::new(Pipeline::new(self.0.clone(), Actor::Plugin), release)
+    }
+
+    /// Learns whom the audit log is to name, if there is one.
+    pub async fn introduce(&self) {
+        if self.context().audit.is_some() {
+            self.host().caller().await;
+        }
     }
 
     /// Whether a write of the plugin may have reached the cluster.

@@ -63,6 +63,13 @@ impl ReleaseClient {
         }
     }
 
+    /// A revision keeps the files that were read.
+    pub fn note_file_read(&self, path: &str) {
+        if let Some(release) = &self.release {
+            release.draft.lock().add_file(path);
+        }
+    }
+
     /// Lets a plugin apply a member as it read it, with the release's own label.
     pub fn without_own_label(&self, mut request: Request) -> Request {
         let labels = request

@@ -6,6 +6,7 @@ mod autoscaler;
 mod batch;
 mod client;
 mod collateral;
+pub(crate) mod history;
 mod inventory;
 pub(crate) mod lease;
 mod members;
@@ -23,7 +24,7 @@ mod update;
 use std::{
     collections::BTreeSet,
     sync::{
-        OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -50,8 +51,9 @@ use crate::{
     },
     gate::{Gates, HostGate, ReleaseScope},
     k8s::{PART_OF, managed_fields},
-    plugin::{input, permissions::consent::Consent},
+    plugin::{files::Tree, input, permissions::consent::Consent},
 };
+use history::HistoryOptions;
 use lease::Leases;
 use proposal::ProposalOptions;
 use record::{Installer, Origin};
@@ -93,7 +95,11 @@ pub(crate) struct ReleaseOptions {
     /// For taking the release over from another plugin.
     pub consent: Consent,
     pub installer: Installer,
+    /// Whether a user needs consent, and not only a warning, to touch an Automation's release.
+    pub asks_before_automation: bool,
     pub proposal: ProposalOptions,
+    pub files: Arc<Tree>,
+    pub history: HistoryOptions,
 }
 
 impl ReleaseOptions {
@@ -107,7 +113,10 @@ impl ReleaseOptions {
             apply: ApplyOptions::default(),
             consent: Consent::Withheld,
             installer: Installer::User,
+            asks_before_automation: false,
             proposal: ProposalOptions::default(),
+            files: Arc::default(),
+            history: HistoryOptions::default(),
         }
     }
 }
@@ -128,6 +137,9 @@ pub(crate) struct Release {
     record: tokio::sync::Mutex<Option<Record>>,
     applied: Mutex<Applied>,
     proposals: Mutex<proposal::State>,
+    draft: Mutex<history::Draft>,
+    /// It is locked while a revision is being stored.
+    history: tokio::sync::Mutex<history::Keeper>,
     /// Whether the run's namespace is missing, and waits for a proposal to be agreed to.
     lacks_namespace: AtomicBool,
 }
@@ -162,6 +174,8 @@ impl Release {
             record: tokio::sync::Mutex::default(),
             applied: Mutex::default(),
             proposals: Mutex::default(),
+            draft: Mutex::default(),
+            history: tokio::sync::Mutex::default(),
             lacks_namespace: AtomicBool::new(false),
         }
     }
@@ -204,7 +218,14 @@ impl Release {
         if self.lacks_namespace() {
             return Ok(());
         }
-        let record = match Record::read(&self.host, self.name()).await {
+        let read_history = async {
+            if self.leases.get().is_some() && options.origin.is_some() {
+                self.read_history().await?;
+            }
+            Ok::<_, Error>(())
+        };
+        let (record, history) = tokio::join!(Record::read(&self.host, self.name()), read_history);
+        let record = match record {
             Err(error)
                 if error.kind() == ErrorKind::Denied
                     && options.bookkeeping == Bookkeeping::ReadIfAllowed =>
@@ -213,7 +234,10 @@ impl Release {
             }
             read => read?,
         };
+        history?;
+        self.join_history(record.as_ref()).await?;
         let Some(record) = record else { return Ok(()) };
+        self.check_installer(&record).await?;
         if let Some(origin) = &options.origin {
             self.check_takeover(&record.plugin, origin).await?;
             self.warn_of_dropped_input(&record);
@@ -286,6 +310,33 @@ impl Release {
             let text = format!("input {path} was set last time and is not now");
             self.reporter().warn_with(text, Remedy::ReuseInput);
         }
+    }
+
+    /// An Automation undoes at its next run whatever a user does to its release.
+    async fn check_installer(&self, record: &Record) -> Result<()> {
+        let options = &self.options;
+        let is_automations = matches!(record.installer, Some(Installer::Automation(_)));
+        let writes = matches!(options.bookkeeping, Bookkeeping::Write { .. });
+        let is_only_looked_at = !writes && options.origin.is_none();
+        if !is_automations || options.installer != Installer::User || is_only_looked_at {
+            return Ok(());
+        }
+        let fact = format!(
+            "the release {:?} belongs to an Automation, whose next run will undo what this one does",
+            self.name()
+        );
+        if writes
+            && options.asks_before_automation
+            && !options.consent.obtain(format!("{fact}.\nGo ahead?")).await
+        {
+            return Err(Error::denied(fact).remedy(Remedy::OverrideAutomation));
+        }
+        self.reporter().warn(fact);
+        Ok(())
+    }
+
+    fn is_rollback(&self) -> bool {
+        self.options.history.rollback.is_some()
     }
 
     /// Fails unless `origin` is the release's own plugin, or the user lets it have the release.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::record;
+use super::{history, record};
 use crate::{
     base::{
         error::{Error, Result},
@@ -82,6 +82,8 @@ impl Name {
         let all = ["get", "create", "patch", "delete"];
         if writes {
             roles.add(here.clone(), "", "configmaps", record, &all);
+            let revisions = Some(history::secret_names(&self.name));
+            roles.add(here.clone(), "", "secrets", revisions, &all);
             roles.add(
                 here,
                 "coordination.k8s.io",

@@ -55,6 +55,7 @@ impl Release {
         )
         .await?;
         self.tell_of_spared(&removal);
+        self.draft.lock().has_changed |= !removal.delete.is_empty();
         self.remove(&removal).await?;
         for member in &removal.delete {
             self.note_change(Change::Pruned, member.target.clone());

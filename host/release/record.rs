@@ -119,9 +119,21 @@ pub(crate) struct Success {
     pub output: Option<Value>,
     pub input_digest: String,
     pub output_digest: String,
+    /// Its number in the history. Absent if the run kept none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
 }
 
 impl Origin {
+    pub fn is_bundled(&self) -> bool {
+        self.identity.starts_with("bundled:")
+    }
+
+    /// Whether this is the plugin that ran. A bundled one may be of a later version.
+    pub fn is(&self, plugin: &Plugin) -> bool {
+        plugin.digest() == self.digest
+            || (plugin.is_bundled() && plugin.identity() == self.identity)
+    }
     pub fn of(plugin: &Plugin) -> Self {
         Self {
             name: plugin.name().into(),
@@ -155,6 +167,14 @@ impl RunResult {
 }
 
 impl LastRun {
+    pub fn after(error: &Error) -> Self {
+        let result = if error.kind() == ErrorKind::Interrupted {
+            RunResult::Interrupted
+        } else {
+            RunResult::Failed
+        };
+        Self::now(result, Some(crate::base::text::clip(error.message(), 2048)))
+    }
     pub fn now(result: RunResult, message: Option<String>) -> Self {
         Self {
             result,
@@ -173,6 +193,7 @@ impl Success {
             output: None,
             input_digest: String::new(),
             output_digest: String::new(),
+            revision: None,
         }
     }
 
@@ -186,6 +207,7 @@ impl Success {
                 .then(|| output.clone()),
             input_digest: digest::of(input_text),
             output_digest: digest::of(output_text),
+            revision: None,
         }
     }
 }

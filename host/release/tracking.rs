@@ -16,9 +16,8 @@ use super::{
 };
 use crate::{
     base::{
-        error::{CallResult, Error, ErrorKind, Result, optional},
+        error::{CallResult, Error, Result, optional},
         format::json::Fields,
-        text::clip,
     },
     gate::ReleaseScope,
     k8s::{
@@ -69,6 +68,7 @@ impl Release {
     /// Makes the record cover these objects. It comes before their writes, so that a crash leaves
     /// no orphan.
     pub(super) async fn widen(&self, objects: &[(&Target, Option<&Resource>)]) -> CallResult<()> {
+        self.begin_revision().await?;
         let kinds = self.note_applied(objects);
         let context = self.host.context();
         let mut stored = self.record.lock().await;
@@ -123,6 +123,9 @@ impl Release {
         }
         applied.uids.insert(object.meta("uid").into());
         applied.created += usize::from(is_new);
+        let mut draft = self.draft.lock();
+        draft.add_applied(apply);
+        draft.has_changed |= is_new;
     }
 
     /// Gives the kinds of all that this run has applied.
@@ -174,6 +177,10 @@ impl Release {
     /// Records how the run ended. A run that applied nothing starts no record.
     pub async fn conclude(&self, result: Result<&Value, &Error>) -> Result<()> {
         let Some(mut record) = self.record.lock().await.clone() else {
+            // A hook may have failed before any member was applied.
+            if let Err(error) = result {
+                self.end_revision(&LastRun::after(error), None).await?;
+            }
             return Ok(());
         };
         let Some(origin) = &self.options.origin else {
@@ -188,23 +195,24 @@ impl Release {
                 let shared = self.applied.lock().shared.clone();
                 record.shared = (shared.len() <= record::MOST_SHARED).then_some(shared);
                 record.package = self.proposals.lock().package.clone().flatten();
-                record.last_success = Some(if record.grants.proposes() {
+                let mut success = if record.grants.proposes() {
                     Success::now_withheld()
                 } else {
                     Success::now(&self.options.input, output)
-                });
+                };
+                success.revision = self.end_revision(&record.last_run, Some(output)).await?;
+                record.last_success = Some(success);
             }
             Err(error) => {
-                let result = if error.kind() == ErrorKind::Interrupted {
-                    RunResult::Interrupted
-                } else {
-                    RunResult::Failed
-                };
-                record.last_run = LastRun::now(result, Some(clip(error.message(), 2048)));
+                record.last_run = LastRun::after(error);
             }
         }
         self.update_inventory(&mut record, result.is_ok());
-        self.store(&record).await
+        self.store(&record).await?;
+        if result.is_err() {
+            self.end_revision(&record.last_run, None).await?;
+        }
+        Ok(())
     }
 
     /// A success says what the release is to have. A failure only adds to that.
@@ -228,8 +236,9 @@ impl Release {
         record.set_inventory(&applied.inventory);
     }
 
-    /// Deletes the record: the last step of an uninstall.
+    /// Deletes the history and then the record: the last step of an uninstall.
     pub async fn forget(&self) -> Result<()> {
+        self.forget_history().await?;
         let request = Request::new(
             Op::delete(None),
             record::target(self.namespace(), self.name()),

@@ -88,7 +88,9 @@ impl<'a> Update<'a> {
             return Err(release.appeared(&target).into());
         }
         self.request.part_of = self.label();
-        let reply = if self.changes_nothing() {
+        // An older schema may drop what stored objects hold by now.
+        let is_left_alone = release.is_rollback() && target.group_kind() == kinds::CRD;
+        let reply = if is_left_alone || self.changes_nothing() {
             self.read().await?
         } else {
             self.apply().await?
@@ -117,9 +119,15 @@ impl<'a> Update<'a> {
                 release.tell_of_foreign(&target, &self.existing, &reply.object);
             }
         }
-        if self.existing["metadata"]["generation"] != reply.object["metadata"]["generation"] {
+        let generation = &self.existing["metadata"]["generation"];
+        let has_new_spec = *generation != reply.object["metadata"]["generation"];
+        if has_new_spec {
             release.note_redefinition(self.request.body());
         }
+        // Where there is a generation, the version also moves with the status.
+        let has_new_data = generation.is_null()
+            && self.existing.meta("resourceVersion") != reply.object.meta("resourceVersion");
+        release.draft.lock().has_changed |= has_new_spec || has_new_data || self.is_adopting;
         Ok(Some(reply))
     }
 

@@ -218,7 +218,11 @@ impl<'a> Tenant<'a> {
             record: Some(record.clone()),
         };
         let session = self.session_under(&policy);
-        let uninstall = Uninstall::new(&session, found, plugin, UninstallOptions::default());
+        let options = UninstallOptions {
+            installer: Installer::Automation(automation.uid.clone()),
+            ..UninstallOptions::default()
+        };
+        let uninstall = Uninstall::new(&session, found, plugin, options).await;
         uninstall.execute(|_| std::future::ready(Ok(()))).await
     }
 

@@ -22,7 +22,7 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         Remedy::Force => "uninstall those first, or set spec.deletionPolicy to Orphan".into(),
         Remedy::Replace => "delete it, and the next run creates it anew".into(),
         // The server tries again by itself.
-        Remedy::RunAgain => return None,
+        Remedy::RunAgain | Remedy::RunAgainOrRollBack { .. } => return None,
         // These are for the platform team, or have no field.
         Remedy::LogIn
         | Remedy::TrustRegistry
@@ -36,6 +36,8 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         | Remedy::AllowLookup { .. }
         | Remedy::Recursive
         | Remedy::FollowLinks
+        | Remedy::OverrideAutomation
+        | Remedy::FinishUndoing { .. }
         | Remedy::ConsentToDelete => return None,
     })
 }

@@ -19,6 +19,10 @@ pub fn state(bench: &Bench) -> Value {
         let record = object["data"]["release.json"]
             .as_str()
             .map(|text| serde_json::from_str::<Value>(text).unwrap());
+        // Revisions differ in their times. The tests of history compare the rest.
+        if object["type"] == "kubehost.dev/revision" {
+            return object["metadata"]["name"].to_string();
+        }
         let contents = record.map_or(json!([object["data"], object["spec"]]), |record| {
             json!([record["kinds"], record["lastRun"]["result"]])
         });
@@ -75,6 +79,17 @@ fn prepared(stage: usize) -> Bench {
 /// Runs a command, and kills it at its request number `point / 2`: before it is handled if `point`
 /// is even. Gives whether it got that far.
 pub fn killed_at(plane: &ControlPlane, shell: &Shell, command: &str, point: usize) -> bool {
+    let finished = killed_at_any_end(plane, shell, command, point);
+    finished.code == -9 || finished.ok().code != 0
+}
+
+/// The same for a command that may fail by itself.
+pub fn killed_at_any_end(
+    plane: &ControlPlane,
+    shell: &Shell,
+    command: &str,
+    point: usize,
+) -> Finished {
     let kill = Arc::new(OnceLock::<Box<dyn Fn() + Send + Sync>>::new());
     let mut seen = 0;
     let shared = kill.clone();
@@ -92,8 +107,7 @@ pub fn killed_at(plane: &ControlPlane, shell: &Shell, command: &str, point: usiz
     });
     let running = shell.env("KUBECONFIG", &proxy.kubeconfig).start(command);
     kill.get_or_init(|| Box::new(running.signaller(9)));
-    let finished = running.finish();
-    finished.code == -9 || finished.ok().code != 0
+    running.finish()
 }
 
 fn survives_every_crash(stage: usize) {

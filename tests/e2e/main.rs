@@ -17,6 +17,7 @@ mod dry_run;
 mod faults;
 mod fulfillment;
 mod guards;
+mod history;
 mod hypervisor_sync;
 mod install;
 mod installers;

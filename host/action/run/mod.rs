@@ -1,6 +1,7 @@
 //! One run of one plugin, from its input to its result.
 
 mod builder;
+mod input;
 mod result;
 mod task;
 
@@ -31,7 +32,8 @@ use crate::{
         permissions::{Rules, consent::Consent, describe, template::Scope},
     },
     release::{
-        self, ApplyOptions, Name, Record, ReleaseClient, RemovalOptions,
+        self, ApplyOptions, Name, ReleaseClient, RemovalOptions,
+        history::HistoryOptions,
         proposal::{ProposalOptions, Review},
         record::{Installer, Origin},
     },
@@ -69,6 +71,13 @@ pub(crate) struct RunOptions {
     pub proposal: ProposalOptions,
     /// The digest of the only plan that may run.
     pub expect: Option<String>,
+    /// It takes effect through [`Run::start_or_undo`].
+    pub atomic: bool,
+    pub history: HistoryOptions,
+    /// It has no flag: the commands that came with Automations ask before they touch one's release.
+    pub asks_before_automation: bool,
+    /// It has no flag: what a failed run was granted, its undoing may have unasked.
+    pub agreed_rules: Rules,
     /// It has no flag: `host inspect` makes a dry run without a cluster.
     pub offline: bool,
     /// It has no flag: `host serve` names the Automation that runs.
@@ -86,13 +95,29 @@ pub struct Outcome {
     pub(crate) review: Option<Review>,
 }
 
+/// A task's run that got as far as its first write.
+pub(super) struct Attempt {
+    pub release: String,
+    pub namespace: String,
+    pub asked: Rules,
+    /// Whether it created, changed or pruned a member.
+    pub has_changed: bool,
+    /// Whether the history has a success to go back to.
+    pub is_upgrade: bool,
+}
+
 impl Run {
     /// The run, on the clock that its session already has.
     pub(crate) async fn start(mut self) -> Result<Outcome> {
+        self.attempt(&mut None).await
+    }
+
+    /// The same, and tells how far it got.
+    pub(super) async fn attempt(&mut self, attempt: &mut Option<Attempt>) -> Result<Outcome> {
         if let Some(expected) = self.options.expect.take() {
             Box::pin(self.hold_to(&expected)).await?;
         }
-        self.perform()
+        self.perform(attempt)
             .await
             .map_err(|error| self.session.reporter.clean_error(error))
     }
@@ -114,7 +139,7 @@ impl Run {
             .await
     }
 
-    async fn perform(&self) -> Result<Outcome> {
+    async fn perform(&self, attempt: &mut Option<Attempt>) -> Result<Outcome> {
         let Self {
             plugin, session, ..
         } = self;
@@ -140,9 +165,27 @@ impl Run {
         let gates = self.open_gates(endpoint, &name, &scope, &harmless).await?;
         let result = match plugin.world() {
             World::Controller => self.run_controller(&gates, input).await,
-            World::Task { .. } => self.run_task(&gates, name, input, harmless).await,
+            World::Task { .. } => self.run_task(&gates, name, input, harmless, attempt).await,
         };
-        result.map_err(|error| after_writes(error, &gates))
+        result.map_err(|error| self.with_way_on(error, &gates, attempt.as_ref()))
+    }
+
+    fn with_way_on(&self, error: Error, gates: &Gates, attempt: Option<&Attempt>) -> Error {
+        let can_roll_back = gates.has_written() && self.options.history.rollback.is_none();
+        match (error.kind(), attempt) {
+            // The undoing says what became of the writes.
+            (ErrorKind::Usage, Some(_)) if self.options.atomic => {
+                error.with_kind(ErrorKind::Failed)
+            }
+            (ErrorKind::Failed | ErrorKind::Limit, Some(_)) if self.options.atomic => error,
+            (ErrorKind::Failed | ErrorKind::Limit, Some(attempt))
+                if attempt.is_upgrade && attempt.has_changed && can_roll_back =>
+            {
+                let release = attempt.release.clone();
+                error.remedy(Remedy::RunAgainOrRollBack { release })
+            }
+            _ => after_writes(error, gates),
+        }
     }
 
     /// `gate` is the one that the plugin's calls went through.
@@ -190,35 +233,16 @@ impl Run {
                     "{name} is a controller, so it has no release for --adopt or --replace"
                 )))
             }
+            World::Controller if self.options.atomic || self.options.history.most.is_some() => {
+                Err(Error::usage(format!(
+                    "{name} is a controller, so it has no release for --atomic or --history-max"
+                )))
+            }
             World::Task { .. } if self.options.once => Err(Error::usage(format!(
                 "{name} is a task; --once is for controllers"
             ))),
             _ => Ok(()),
         }
-    }
-
-    async fn prepare_input(&self, endpoint: &Arc<Endpoint>, namespace: &str) -> Result<Prepared> {
-        let schema = self.plugin.manifest().schema();
-        if !self.options.reuse_input {
-            return self.input.prepare(schema);
-        }
-        let scope = Scope {
-            namespace,
-            input: &self.input.merge(schema)?.full,
-        };
-        let name = Name::of_run(&self.plugin, self.options.name.as_deref(), &scope)?.name;
-        let record = Record::read(&self.session.host_gate(endpoint, namespace)?, &name).await?;
-        let Some(success) = record.and_then(|record| record.last_success) else {
-            self.session.reporter.warn(format!(
-                "the release {name:?} has no successful run whose input could be reused"
-            ));
-            return self.input.prepare(schema);
-        };
-        let Some(earlier) = success.input else {
-            return Err(Error::usage("the last input was too large to be recorded")
-                .hint("give it again, without --reuse-input"));
-        };
-        self.input.clone().over(earlier).prepare(schema)
     }
 
     /// What the plugin may do unasked.
@@ -246,8 +270,10 @@ impl Run {
             plugin, session, ..
         } = self;
         let mut grants = session.guard.grants(Some(plugin), scope)?;
+        let mut unasked = harmless.clone();
+        unasked.extend(&self.options.agreed_rules);
         session
-            .bounded(session.guard.consent.admit(plugin, &grants, harmless))
+            .bounded(session.guard.consent.admit(plugin, &grants, &unasked))
             .await?;
         if plugin.world() == World::Controller && grants.asked.field_managers.is_empty() {
             grants
@@ -267,7 +293,9 @@ impl Run {
             release: name,
             grants,
         };
-        session.open_gates(backend, scope.namespace, Some(subject))
+        let gates = session.open_gates(backend, scope.namespace, Some(subject))?;
+        session.introduce(&gates).await?;
+        Ok(gates)
     }
 
     async fn invoker(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Outcome, Run, RunOptions, result};
+use super::{Attempt, Outcome, Run, RunOptions, result};
 use crate::{
     action::Session,
     base::{
@@ -26,6 +26,7 @@ impl Run {
         name: Name,
         input: Prepared,
         harmless: Rules,
+        attempt: &mut Option<Attempt>,
     ) -> Result<Outcome> {
         let Self {
             session, options, ..
@@ -48,6 +49,9 @@ impl Run {
                 apply: options.apply,
                 consent: session.guard.consent.clone(),
                 installer: options.installer.clone(),
+                asks_before_automation: options.asks_before_automation,
+                files: options.files.clone(),
+                history: options.history.clone(),
                 proposal: ProposalOptions {
                     repository: options.files.repository.clone(),
                     is_namespace_ordinary: !harmless.is_empty(),
@@ -89,10 +93,22 @@ impl Run {
             }
             Ok(outcome)
         };
-        session.guarded(&release, work).await
+        let result = session.guarded(&release, work).await;
+        if release.has_begun().await {
+            let success = release.before().and_then(|one| one.last_success.as_ref());
+            *attempt = Some(Attempt {
+                release: release.name().into(),
+                namespace: gates.context().namespace.clone(),
+                asked: gates.context().grants.asked.clone(),
+                has_changed: release.has_changed(),
+                is_upgrade: success.is_some_and(|success| success.revision.is_some()),
+            });
+        }
+        result
     }
 
-    fn prune_options(&self, harmless: Rules) -> PruneOptions {
+    fn prune_options(&self, mut harmless: Rules) -> PruneOptions {
+        harmless.extend(&self.options.agreed_rules);
         let guard = &self.session.guard;
         // A policy is held against each deletion, and a bundled plugin is trusted by its bytes.
         let is_settled = guard.policy.is_some() || self.plugin.is_bundled();
@@ -125,7 +141,7 @@ impl Run {
                 ..self.options.clone()
             },
         };
-        let previewed = preview.perform().await;
+        let previewed = preview.perform(&mut None).await;
         let outcome = previewed.map_err(|error| preview.session.reporter.clean_error(error))?;
         let actual = outcome.plan.map(|plan| plan.digest).unwrap_or_default();
         if actual.trim_start_matches("sha256:") != expected.trim().trim_start_matches("sha256:") {

@@ -81,6 +81,12 @@ impl Release {
             |finding: &Finding| !finding.is_ordinary() && finding.claim != Claim::Foreign;
         let needs_consent =
             review.findings.iter().any(is_notable) || !options.is_namespace_ordinary;
+        if let Some(atomic) = options.atomic.as_ref().filter(|one| one.is_undoing) {
+            if needs_consent {
+                atomic.check(&review.findings)?;
+            }
+            return Ok(());
+        }
         let is_settled = entered.context().grants.policy.is_some()
             || matches!(self.options.consent, Consent::Given);
         if options.is_preview || (needs_consent && !is_settled) {
@@ -247,7 +253,7 @@ impl Release {
         Ok(new)
     }
 
-    async fn add_powers_of(
+    pub(super) async fn add_powers_of(
         &self,
         entered: Entered<'_>,
         targets: &[Target],

@@ -10,7 +10,7 @@ use super::Package;
 use crate::{
     base::{
         error::{CallResult, Error, Result},
-        format::json::Fields,
+        format::json::{Fields, JsonText},
         remedy::Remedy,
     },
     gate::{RESERVED_NAMES, ReleaseScope},
@@ -19,7 +19,7 @@ use crate::{
         access::{Action, Basis, fits},
         kinds, written,
     },
-    release::{Release, ReleaseClient},
+    release::{Release, ReleaseClient, history::Facts},
 };
 
 /// `KIND` or `KIND/NAME`. The name may end in `*`.
@@ -74,30 +74,18 @@ impl Package {
 pub(crate) struct ReleaseFacts {
     name: String,
     namespace: String,
-    revision: u64,
-    upgrade: bool,
-    seed: String,
-    now: i64,
+    rollback: bool,
+    #[serde(flatten)]
+    repeatable: Facts,
 }
 
 impl Release {
     pub async fn facts(&self) -> Result<ReleaseFacts> {
-        let upgrade = self
-            .before()
-            .is_some_and(|record| record.last_success.is_some());
-        // What a preview generates is never written, and is the same each time.
-        let entropy: [u8; 32] = if self.options.proposal.is_preview {
-            [0; 32]
-        } else {
-            rand::random()
-        };
         Ok(ReleaseFacts {
             name: self.name().into(),
             namespace: self.namespace().into(),
-            revision: 1 + u64::from(upgrade),
-            upgrade,
-            seed: crate::base::format::digest::hex(entropy),
-            now: jiff::Timestamp::now().as_millisecond(),
+            rollback: self.is_rollback(),
+            repeatable: self.settle_facts().await?,
         })
     }
 
@@ -129,6 +117,22 @@ impl Release {
         }
         self.proposals.lock().package = Some(package);
         Ok(())
+    }
+
+    /// In a rollback: what the revision's own lookup found.
+    fn earlier_answer(&self, wanted: &Target) -> Option<Vec<Value>> {
+        let lookups = &self.options.history.rollback.as_ref()?.lookups;
+        let earlier = lookups.iter().find(|one| one.wanted == *wanted)?;
+        Some(earlier.found.iter().map(JsonText::parse).collect())
+    }
+
+    fn note_answer(&self, wanted: &Target, found: &[Value]) {
+        for secret in found.iter().filter(|_| wanted.is_secret()) {
+            for value in written::secret_values(secret) {
+                self.reporter().redactor.learn(&value);
+            }
+        }
+        self.draft.lock().add_lookup(wanted, found);
     }
 
     fn basis_for(&self, target: &Target, metadata: &Value) -> Option<Basis> {
@@ -198,6 +202,10 @@ impl ReleaseClient {
     pub async fn look_up(&self, wanted: Target) -> CallResult<Vec<Value>> {
         let (entered, release) = self.enter_plan().await?;
         release.declare_package(None).await?;
+        if let Some(found) = release.earlier_answer(&wanted) {
+            release.note_answer(&wanted, &found);
+            return Ok(found);
+        }
         let mut found = Vec::new();
         let mut is_any_hidden = false;
         for metadata in release.look_for(&wanted).await? {
@@ -217,12 +225,8 @@ impl ReleaseClient {
                 found.push(object);
             }
         }
+        release.note_answer(&wanted, &found);
         let reporter = release.reporter();
-        for secret in found.iter().filter(|_| wanted.is_secret()) {
-            for value in written::secret_values(secret) {
-                reporter.redactor.learn(&value);
-            }
-        }
         let looked_up = &mut release.proposals.lock().looked_up;
         if !looked_up.contains(&wanted) {
             if is_any_hidden {

@@ -3,6 +3,7 @@
 //! [`ReleaseClient::propose`] takes the steps in order. Each adds to one list of refusals, so that
 //! the user learns all that is wrong at once, and before anything is written.
 
+mod atomic;
 mod consent;
 mod data_loss;
 mod lookup;
@@ -21,6 +22,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use atomic::Atomic;
 pub(crate) use lookup::AllowedLookup;
 pub(crate) use ownership::is_labelled_as_hook;
 pub(crate) use rights::APPLY_NEEDS;
@@ -62,6 +64,7 @@ pub(crate) struct ProposalOptions {
     pub is_preview: bool,
     /// The [`Review::outline`] of a preview. The run may propose nothing beyond it.
     pub expected: Option<Arc<BTreeSet<String>>>,
+    pub atomic: Option<Atomic>,
 }
 
 /// What a task says that it installs.
@@ -232,11 +235,19 @@ impl ReleaseClient {
         release
             .agree(entered, &candidates, &pruned, &mut review)
             .await?;
-        release.check_data_loss(&candidates).await?;
+        release
+            .note_powers_for_undoing(entered, &candidates, &review)
+            .await?;
+        if !release.is_rollback() {
+            release.check_data_loss(&candidates).await?;
+        }
         let planned = candidates.iter().map(|one| (one.item, one.target.clone()));
-        let planned = planned.collect();
+        let planned: Vec<_> = planned.collect();
         release.adopt_proposal(entered, candidates, review, charge);
         release.found_namespace(entered).await?;
+        if !planned.is_empty() {
+            release.begin_revision().await?;
+        }
         Ok(planned)
     }
 }
@@ -275,6 +286,9 @@ impl Release {
         let mut approved = Vec::new();
         for candidate in candidates {
             let usage = candidate.usage();
+            self.draft
+                .lock()
+                .add_proposed(&candidate.object, candidate.is_hook);
             let role = bound_role(&candidate.object).map(|role| role.identity());
             let has_old_state = |role: &Identity| {
                 matches!(standings.get(role), Some(Standing::Own | Standing::Adopted))

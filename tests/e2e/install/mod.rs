@@ -29,12 +29,12 @@ impl Bench {
         self.cmd(&format!("install web web.yaml {flags}"))
     }
 
-    fn settings(&self, name: &str) -> Value {
+    pub fn settings(&self, name: &str) -> Value {
         self.config_map(name, json!({"mode": "fast"}))
     }
 
     /// A Role that allows these verbs on Pods, and its binding to a user.
-    fn pod_rights(&self, verbs: Value) -> [Value; 2] {
+    pub fn pod_rights(&self, verbs: Value) -> [Value; 2] {
         let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": verbs}]);
         let binding = json!({
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "pods"},
@@ -47,14 +47,14 @@ impl Bench {
     }
 
     /// A Deployment that mounts this path of its node.
-    fn mounting(&self, path: &str, image: &str) -> Value {
+    pub fn mounting(&self, path: &str, image: &str) -> Value {
         let volumes = json!([{"name": "node", "hostPath": {"path": path}}]);
         let patch = json!({"spec": {"template": {"spec": {"volumes": volumes}}}});
         with(&self.workload("Deployment", "agent", image), patch)
     }
 
     /// A CRD of the kind Thing, in a group of this namespace's own, with these fields in `spec`.
-    fn definition(&self, fields: &[&str]) -> Value {
+    pub fn definition(&self, fields: &[&str]) -> Value {
         let text = |field: &&str| (field.to_string(), json!({"type": "string"}));
         let spec =
             json!({"type": "object", "properties": Value::from_iter(fields.iter().map(text))});
@@ -72,7 +72,7 @@ impl Bench {
         })
     }
 
-    fn thing(&self, spec: Value) -> Value {
+    pub fn thing(&self, spec: Value) -> Value {
         self.object(
             &format!("{}.test/v1", self.ns),
             "Thing",
@@ -82,7 +82,7 @@ impl Bench {
     }
 
     /// Runs the proposer, which makes these calls, as the release `web`.
-    fn propose(&self, calls: Value, flags: &str) -> Finished {
+    pub fn propose(&self, calls: Value, flags: &str) -> Finished {
         self.files
             .write("calls.json", json!({"calls": calls}).to_string());
         let guest = test_guest("proposer");

@@ -33,6 +33,7 @@ fn read(call: &CallState, path: &str) -> CallResult<Bytes> {
         let message = format!("there is no file {:?}", clip(path, 300));
         return Err(ApiError::new(reason::NOT_FOUND, message).into());
     };
+    call.client.note_file_read(path);
     Ok(contents.clone())
 }
 

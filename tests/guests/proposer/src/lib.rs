@@ -42,6 +42,19 @@ fn call(call: &Value) -> Result<Value> {
     Ok(match text(0) {
         "read" => files::read(text(1))?.len().into(),
         "open" => plan::open_for(text(1), "1.2.3")?.upgrade.into(),
+        // Applies a Secret that holds the seed, as a chart's holds a generated password.
+        "generate" => {
+            let release = plan::open()?;
+            let secret = json!({
+                "apiVersion": "v1",
+                "kind": "Secret",
+                "metadata": {"name": text(1)},
+                "stringData": {"key": release.seed, "made": release.now.to_string()},
+            });
+            propose(&json!([secret]), &Value::Null)?;
+            raw_plan::apply(&[0], "")?;
+            release.revision.into()
+        }
         "served" => plan::served()?.contains(&text(1).into()).into(),
         "lookup" => plan::lookup("v1", text(1), Some(&context::namespace()), call[2].as_str())?
             .len()

@@ -1,6 +1,9 @@
 //! An author with only the binary and a language's tools, and the examples.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{
+    LazyLock,
+    atomic::{AtomicU32, Ordering},
+};
 
 use crate::support::*;
 
@@ -22,16 +25,50 @@ fn author() -> Bench {
     }
 }
 
-fn new_build_test_run(bench: &Bench, language: &str) {
+/// A new plugin's folder `hello`, with these files written over it, built.
+fn built(language: &str, files: &[(&str, &str)]) -> Bench {
+    // Rust builds share a target folder, and with it the file that they make.
+    static RUST_TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let bench = author();
     bench.run(&format!("new hello --lang {language}")).ok();
-    bench
-        .run(&format!("new hello --lang {language}"))
-        .expect(2, &["not an empty folder"]);
-    bench
-        .env("PATH", "/nowhere")
-        .run("build hello")
-        .expect(2, &["is not installed", "install it with: "]);
+    for (name, text) in files {
+        bench.files.write(&format!("hello/{name}"), text);
+    }
+    let _turn = (language == "rust").then(|| RUST_TURN.lock());
     bench.run("build hello").ok();
+    bench
+}
+
+fn built_example(language: &str, folder: &str, main: &str) -> Bench {
+    let read = |file| std::fs::read_to_string(example(&format!("{folder}/{file}"))).unwrap();
+    built(
+        language,
+        &[(main, &read(main)), ("plugin.yaml", &read("plugin.yaml"))],
+    )
+}
+
+/// A namespace of its own, with a copy of a plugin that several tests share, as `plugin.wasm`.
+fn with_plugin_of(builder: &Bench) -> Bench {
+    let bench = author();
+    let plugin = builder.files.path("hello/plugin.wasm");
+    std::fs::copy(plugin, bench.files.path("plugin.wasm")).unwrap();
+    bench
+}
+
+static TUTORIAL: LazyLock<Bench> = LazyLock::new(|| {
+    built(
+        "rust",
+        &[("src/lib.rs", &code_in("docs/plugins.md", "rust"))],
+    )
+});
+static TENANT: LazyLock<Bench> =
+    LazyLock::new(|| built_example("python", "python/tenant", "app.py"));
+static REPLICATOR: LazyLock<Bench> =
+    LazyLock::new(|| built_example("js", "js/replicator", "app.js"));
+
+/// The way that a new plugin's README leads: build, run, record and test.
+fn assert_new_plugin_works(language: &str) {
+    let bench = built(language, &[]);
     bench
         .cmd("run hello/plugin.wasm --set name=Ada --record hello/tests/recorded.yaml")
         .expect(0, &["greeted: Ada", "done: Greet"]);
@@ -40,17 +77,6 @@ fn new_build_test_run(bench: &Bench, language: &str) {
         "Hello, Ada!"
     );
     bench.run("test hello").expect(0, &["2 passed, 0 failed"]);
-}
-
-fn build_example(bench: &Bench, folder: &str, main: &str) {
-    for file in [main, "plugin.yaml"] {
-        std::fs::copy(
-            example(&format!("{folder}/{file}")),
-            bench.files.path(&format!("hello/{file}")),
-        )
-        .unwrap();
-    }
-    bench.run("build hello").ok();
 }
 
 /// The first block of code in this language on a page.
@@ -66,27 +92,59 @@ fn code_in(page: &str, language: &str) -> String {
 }
 
 #[test]
-fn rust_works_from_new_to_run_and_so_does_the_code_in_the_docs() {
-    let bench = author();
-    new_build_test_run(&bench, "rust");
-    bench
-        .files
-        .write("hello/src/lib.rs", code_in("README.md", "rust"));
-    bench.run("build hello").ok();
-    bench
+fn a_new_rust_plugin_works() {
+    assert_new_plugin_works("rust");
+}
+
+#[test]
+fn a_new_python_plugin_works() {
+    assert_new_plugin_works("python");
+}
+
+#[test]
+fn a_new_javascript_plugin_works() {
+    assert_new_plugin_works("js");
+}
+
+#[test]
+fn new_refuses_a_folder_that_has_files() {
+    let host = offline();
+    host.run("new hello --lang rust").ok();
+    host.run("new hello --lang rust")
+        .expect(2, &["not an empty folder"]);
+}
+
+#[test]
+fn a_build_without_its_tool_says_how_to_install_that() {
+    for language in ["rust", "python", "js"] {
+        let host = offline().env("PATH", "/nowhere");
+        host.run(&format!("new hello --lang {language}")).ok();
+        host.run("build hello")
+            .expect(2, &["is not installed", "install it with: "]);
+    }
+}
+
+#[test]
+fn the_readmes_plugin_runs() {
+    built("rust", &[("src/lib.rs", &code_in("README.md", "rust"))])
         .cmd("run hello/plugin.wasm --set name=Bo")
         .expect(0, &["hello: Bo"]);
+}
 
-    bench
-        .files
-        .write("hello/src/lib.rs", code_in("docs/plugins.md", "rust"));
+#[test]
+fn the_tutorials_case_passes() {
+    let bench = with_plugin_of(&TUTORIAL);
     bench
         .files
         .write("cases/tutorial.yaml", code_in("docs/plugins.md", "yaml"));
-    bench.run("build hello").ok();
-    bench.run("test cases --plugin hello/plugin.wasm").ok();
+    bench.run("test cases --plugin plugin.wasm").ok();
+}
+
+#[test]
+fn the_tutorials_plugin_waits_for_its_deployment() {
+    let bench = with_plugin_of(&TUTORIAL);
     let mut running = bench.start(&format!(
-        "run hello/plugin.wasm --name tutorial --set image=registry.example/web --trust -n {}",
+        "run plugin.wasm --set image=registry.example/web --trust -n {}",
         bench.ns
     ));
     running.until_it_says("waiting for Deployment");
@@ -113,56 +171,72 @@ fn roll_out(bench: &Bench, name: &str) {
     );
 }
 
-#[test]
-fn python_works_from_new_to_run_and_onboards_a_tenant() {
-    let bench = author();
-    new_build_test_run(&bench, "python");
-    build_example(&bench, "python/tenant", "app.py");
-    let run = format!(
-        "run hello/plugin.wasm --trust -o json --set tenant={}",
+fn onboard(bench: &Bench, flags: &str) -> Finished {
+    bench.cmd(&format!(
+        "run plugin.wasm --trust -o json --set tenant={} {flags}",
         bench.ns
-    );
-    bench
-        .cmd(&format!("{run} --set cpus=65"))
-        .expect(2, &["at most 64"]);
-    bench
-        .cmd(&format!("{run} --as nobody"))
-        .expect(3, &["forbidden"]);
-    assert_eq!(
-        [0, 1].map(|_| bench.cmd(&run).json()["credentialIsNew"].take()),
-        [true, false]
-    );
-    let made = |path: &str| {
+    ))
+}
+
+#[test]
+fn the_python_example_onboards_a_tenant() {
+    let bench = with_plugin_of(&TENANT);
+    onboard(&bench, "").ok();
+    let made = |path| {
         bench
             .api
             .get(&format!("/api/v1/namespaces/tenant-{}/{path}", bench.ns))
     };
-    assert!(
-        made("resourcequotas/default")["spec"]["hard"]["requests.cpu"] == "4"
-            && made("secrets/api-token")["data"]["token"].is_string()
+    assert_eq!(
+        made("resourcequotas/default")["spec"]["hard"]["requests.cpu"],
+        "4"
     );
+    assert!(made("secrets/api-token")["data"]["token"].is_string());
 }
 
 #[test]
-fn javascript_works_from_new_to_run_and_as_a_controller() {
-    let bench = author();
-    new_build_test_run(&bench, "js");
-    build_example(&bench, "js/replicator", "app.js");
-    let mut original = bench.config_map("a", json!({"k": "v"}));
+fn the_python_example_makes_its_credential_once() {
+    let bench = with_plugin_of(&TENANT);
+    for is_new in [true, false] {
+        assert_eq!(onboard(&bench, "").json()["credentialIsNew"], is_new);
+    }
+}
+
+#[test]
+fn the_python_example_refuses_bad_input() {
+    onboard(&with_plugin_of(&TENANT), "--set cpus=65").expect(2, &["at most 64"]);
+}
+
+#[test]
+fn the_python_example_is_held_to_rbac() {
+    onboard(&with_plugin_of(&TENANT), "--as nobody").expect(3, &["forbidden"]);
+}
+
+/// Starts the replicator in a namespace that has a ConfigMap of this name to replicate.
+fn replicate(name: &str) -> (Bench, Running) {
+    let bench = with_plugin_of(&REPLICATOR);
+    let mut original = bench.config_map(name, json!({"k": "v"}));
     original["metadata"]["labels"] = json!({"example.com/replicate": ""});
     bench.api.apply(&original);
-    let mut running = bench.start(&format!("run hello/plugin.wasm -n {}", bench.ns));
+    let running = bench.start(&format!("run plugin.wasm -n {}", bench.ns));
+    (bench, running)
+}
+
+#[test]
+fn the_javascript_example_puts_a_deleted_copy_back() {
+    let (bench, mut running) = replicate("a");
     running.until_it_says("watching");
     for _ in 0..2 {
         eventually("a copy", || {
-            bench.api.get(&bench.path("configmaps/a-copy"))["data"] == original["data"]
+            bench.api.get(&bench.path("configmaps/a-copy"))["data"] == json!({"k": "v"})
         });
         bench.api.delete(&bench.path("configmaps/a-copy"));
     }
-    // A failure of the host reaches the plugin as an exception, and comes back as its error.
-    let mut long = original;
-    long["metadata"]["name"] = "a".repeat(253).into();
-    bench.api.apply(&long);
+}
+
+#[test]
+fn a_failure_of_the_host_comes_back_through_a_javascript_controller() {
+    let (_bench, mut running) = replicate(&"a".repeat(253));
     running.until_it_says("replicator may not apply");
 }
 
@@ -223,12 +297,7 @@ fn the_installer_example_waits_for_its_workload_and_its_slow_webhook() {
 
 /// Builds a plugin from these files, and gives the names that the component exports.
 fn exports_of(language: &str, files: &[(&str, &str)]) -> Vec<String> {
-    let bench = author();
-    bench.run(&format!("new hello --lang {language}")).ok();
-    for (name, text) in files {
-        bench.files.write(&format!("hello/{name}"), text);
-    }
-    bench.run("build hello").ok();
+    let bench = built(language, files);
     let component = std::fs::read(bench.files.path("hello/plugin.wasm")).unwrap();
     let mut names = Vec::new();
     for payload in wasmparser::Parser::new(0).parse_all(&component) {

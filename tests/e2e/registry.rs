@@ -25,163 +25,317 @@ fn read(host: &Shell, name: &str) -> Vec<u8> {
     std::fs::read(host.files.path(name)).unwrap()
 }
 
-#[test]
-fn what_is_pushed_can_be_pulled_run_and_used_offline_but_never_when_damaged() {
-    let (daemon, host, repository) = registry(|_| json!({}));
-    let pinned = host
-        .run(&format!(
-            "push probe.wasm oci://{repository}:1 --plain-http"
-        ))
-        .ok()
-        .stdout;
-    host.program("oras")
-        .run(&format!(
-            "pull --plain-http {repository}:1 --output by-oras"
-        ))
-        .ok();
-    let plugin = read(&host, "probe.wasm");
-    assert!(read(&host, "by-oras/probe.wasm") == plugin);
+/// An open registry that has the probe under the tag `1`.
+struct Published {
+    /// Dropping it takes the registry offline.
+    daemon: Option<Daemon>,
+    host: Shell,
+    repository: String,
+    /// The reference with its digest, as the push printed it.
+    pinned: String,
+}
 
-    let hex = host.run("inspect probe.wasm -o json").json()["digest"]
+impl Published {
+    fn new() -> Self {
+        let (daemon, host, repository) = registry(|_| json!({}));
+        let mut published = Self {
+            daemon: Some(daemon),
+            host,
+            repository,
+            pinned: String::new(),
+        };
+        published.pinned = published.push();
+        published
+    }
+
+    fn push(&self) -> String {
+        let push = format!("push probe.wasm oci://{}:1 --plain-http", self.repository);
+        self.host.run(&push).ok().stdout
+    }
+
+    fn pull(&self, tag: &str) -> Finished {
+        self.host.run(&format!(
+            "pull oci://{}:{tag} --plain-http --out got.wasm",
+            self.repository
+        ))
+    }
+
+    fn run(&self, flags: &str) -> Finished {
+        let run = format!("run oci://{}:1 --plain-http {flags}", self.repository);
+        self.host.run(&run)
+    }
+
+    /// With the key pair `ours`, and a policy that demands it.
+    fn with_key() -> Self {
+        let published = Self::new();
+        published.generate_key("ours");
+        let files = &published.host.files;
+        let policy = json!({"formatVersion": 1, "keys": [files.read("ours.pub")]});
+        files.write("policy.yaml", policy.to_string());
+        published
+    }
+
+    fn signed() -> Self {
+        let published = Self::with_key();
+        published.sign("ours");
+        published
+    }
+
+    fn cosign(&self, arguments: &str) {
+        let cosign = self.host.env("COSIGN_PASSWORD", "").program("cosign");
+        cosign.run(arguments).ok();
+    }
+
+    fn generate_key(&self, name: &str) {
+        self.cosign(&format!("generate-key-pair --output-key-prefix {name}"));
+    }
+
+    fn sign(&self, key: &str) {
+        self.cosign(&format!(
+            "sign --yes --key {key}.key --use-signing-config=false --tlog-upload=false \
+             --allow-http-registry {}",
+            self.pinned.trim_start_matches("oci://")
+        ));
+    }
+
+    #[track_caller]
+    fn assert_refused_unverified(&self) {
+        for flags in ["--key ours.pub", "--policy policy.yaml --trust"] {
+            self.run(flags).expect(3, &["sign"]);
+        }
+        assert!(
+            !Path::new(&self.host.files.path("cache/compiled")).exists(),
+            "nothing unverified is compiled"
+        );
+    }
+}
+
+#[test]
+fn a_pull_gives_what_was_pushed() {
+    let published = Published::new();
+    assert_eq!(published.pull("1").ok().stdout, published.pinned);
+    assert!(read(&published.host, "got.wasm") == read(&published.host, "probe.wasm"));
+}
+
+#[test]
+fn oras_can_pull_what_was_pushed() {
+    let published = Published::new();
+    let host = &published.host;
+    let pull = format!(
+        "pull --plain-http {}:1 --output by-oras",
+        published.repository
+    );
+    host.program("oras").run(&pull).ok();
+    assert!(read(host, "by-oras/probe.wasm") == read(host, "probe.wasm"));
+}
+
+#[test]
+fn a_damaged_plugin_is_not_kept() {
+    let published = Published::new();
+    let files = &published.host.files;
+    let plugin = read(&published.host, "probe.wasm");
+    let inspected = published.host.run("inspect probe.wasm -o json").json();
+    let hex = inspected["digest"]
         .as_str()
-        .unwrap()[7..]
-        .to_owned();
+        .unwrap()
+        .trim_start_matches("sha256:");
     let blob = format!(
         "store/docker/registry/v2/blobs/sha256/{}/{hex}/data",
         &hex[..2]
     );
-    let pull = format!("pull oci://{repository}:1 --plain-http --out got.wasm");
     for damaged in [
         &plugin[..1000],
         &[&plugin[..plugin.len() - 1], b"!"].concat(),
     ] {
-        host.files.write(&blob, damaged);
-        host.run(&pull).expect(3, &["does not match its digest"]);
-        assert!(
-            !Path::new(&host.files.path(&format!("cache/oci/{hex}"))).exists()
-                && !host.files.exists("got.wasm")
-        );
+        files.write(&blob, damaged);
+        published
+            .pull("1")
+            .expect(3, &["does not match its digest"]);
+        assert!(!Path::new(&files.path(&format!("cache/oci/{hex}"))).exists());
+        assert!(!files.exists("got.wasm"));
     }
-    host.files.write(&blob, &plugin);
-    host.run(&format!(
-        "run {pinned} --plain-http --limit componentSize=1Ki"
-    ))
-    .expect(4, &["componentSize"]);
-    assert_eq!(host.run(&pull).ok().stdout, pinned);
-    assert!(read(&host, "got.wasm") == plugin);
-    host.run(&format!("pull oci://{repository}:2 --plain-http"))
-        .expect(1, &["unknown"]);
-
-    drop(daemon);
-    host.run(&format!("run {pinned}")).expect(0, &["[]"]);
-    host.run(&pull).expect(1, &["refused"]);
 }
 
 #[test]
-fn a_private_registry_takes_its_ca_and_docker_credentials_or_a_helper() {
-    let (_daemon, host, repository) = registry(|host| {
-        let (certificate, key) = testbed::certificate();
-        let tls = json!({
-            "certificate": host.files.write("ca.pem", certificate),
-            "key": host.files.write("key.pem", key),
-        });
-        json!({
-            "http": {"tls": tls},
-            "auth": {"htpasswd": {"realm": "test", "path": host.files.write("htpasswd", HTPASSWD)}},
-        })
-    });
-    let server = repository.split('/').next().unwrap();
-    let push = format!("push probe.wasm oci://{repository}:1");
-    let configure = |config: Value| {
-        host.files
-            .write("home/.docker/config.json", config.to_string())
-    };
-    host.run(&push).expect(1, &["certificate", "--registry-ca"]);
-    configure(json!({"auths": {server: {"auth": base64(&format!("ada:{CANARY}"))}}}));
-    assert_no_canary(
-        &host
-            .run(&format!("{push} --registry-ca ca.pem"))
-            .expect(1, &["docker login"])
-            .stderr,
-    );
-    configure(json!({"auths": {server: {"auth": base64("ada:secret")}}}));
-    host.run(&format!("{push} --registry-ca ca.pem")).ok();
+fn a_plugin_past_the_size_limit_is_refused() {
+    Published::new()
+        .run("--limit componentSize=1Ki")
+        .expect(4, &["componentSize"]);
+}
 
-    configure(json!({"credHelpers": {server: "test"}}));
+#[test]
+fn an_unknown_tag_is_an_error() {
+    Published::new().pull("2").expect(1, &["unknown"]);
+}
+
+#[test]
+fn a_pulled_plugin_runs_offline_by_its_digest() {
+    let mut published = Published::new();
+    published.pull("1").ok();
+    published.daemon.take();
+    let run = format!("run {}", published.pinned);
+    published.host.run(&run).expect(0, &["[]"]);
+}
+
+#[test]
+fn a_tag_is_never_answered_from_the_cache() {
+    let mut published = Published::new();
+    published.pull("1").ok();
+    published.daemon.take();
+    published.pull("1").expect(1, &["refused"]);
+}
+
+/// A registry with TLS of its own and a password.
+struct Private {
+    _daemon: Daemon,
+    host: Shell,
+    repository: String,
+}
+
+impl Private {
+    fn new() -> Self {
+        let (_daemon, host, repository) = registry(|host| {
+            let (certificate, key) = testbed::certificate();
+            let tls = json!({
+                "certificate": host.files.write("ca.pem", certificate),
+                "key": host.files.write("key.pem", key),
+            });
+            let users = json!({"realm": "test", "path": host.files.write("htpasswd", HTPASSWD)});
+            json!({"http": {"tls": tls}, "auth": {"htpasswd": users}})
+        });
+        Self {
+            _daemon,
+            host,
+            repository,
+        }
+    }
+
+    /// Writes Docker's configuration, with an entry for this registry in one section.
+    fn configure(&self, section: &str, entry: Value) {
+        let server = self.repository.split('/').next().unwrap();
+        let config = json!({section: {server: entry}});
+        self.host
+            .files
+            .write("home/.docker/config.json", config.to_string());
+    }
+
+    fn log_in(&self, password: &str) {
+        self.configure("auths", json!({"auth": base64(&format!("ada:{password}"))}));
+    }
+
+    fn push(&self, flags: &str) -> Finished {
+        let push = format!("push probe.wasm oci://{}:1 {flags}", self.repository);
+        self.host.run(&push)
+    }
+}
+
+#[test]
+fn an_unknown_ca_is_refused_with_the_flag_for_it() {
+    Private::new()
+        .push("")
+        .expect(1, &["certificate", "--registry-ca"]);
+}
+
+#[test]
+fn a_wrong_password_is_refused_without_showing_it() {
+    let private = Private::new();
+    private.log_in(CANARY);
+    let refused = private
+        .push("--registry-ca ca.pem")
+        .expect(1, &["docker login"]);
+    assert_no_canary(&refused.stderr);
+}
+
+#[test]
+fn dockers_credentials_open_a_private_registry() {
+    let private = Private::new();
+    private.log_in("secret");
+    private.push("--registry-ca ca.pem").ok();
+}
+
+#[test]
+fn a_credential_helper_opens_a_private_registry() {
+    let private = Private::new();
+    private.log_in("secret");
+    private.push("--registry-ca ca.pem").ok();
+    private.configure("credHelpers", json!("test"));
+    let host = &private.host;
     let helper = host.files.write(
         "bin/docker-credential-test",
         "#!/bin/sh\nread _\necho '{\"Username\": \"ada\", \"Secret\": \"secret\"}'\n",
     );
     std::fs::set_permissions(helper, PermissionsExt::from_mode(0o755)).unwrap();
-    host.env("PATH", &host.files.path("bin"))
-        .run(&format!(
-            "pull oci://{repository}:1 --registry-ca ca.pem --out got.wasm"
-        ))
-        .ok();
-    assert!(read(&host, "got.wasm") == read(&host, "probe.wasm"));
+    let pull = format!(
+        "pull oci://{}:1 --registry-ca ca.pem --out got.wasm",
+        private.repository
+    );
+    host.env("PATH", &host.files.path("bin")).run(&pull).ok();
+    assert!(read(host, "got.wasm") == read(host, "probe.wasm"));
 }
 
 #[test]
-fn only_a_plugin_that_cosign_signed_with_the_key_runs() {
-    let (daemon, host, repository) = registry(|_| json!({}));
-    let cosign = host.env("COSIGN_PASSWORD", "").program("cosign");
-    let sign = |key: &str, pinned: &str| {
-        cosign
-            .run(&format!(
-                "sign --yes --key {key}.key --use-signing-config=false --tlog-upload=false \
-                 --allow-http-registry {}",
-                &pinned[6..]
-            ))
-            .ok()
-    };
-    for key in ["ours", "theirs"] {
-        cosign
-            .run(&format!("generate-key-pair --output-key-prefix {key}"))
-            .ok();
+fn a_plugin_that_cosign_signed_with_the_key_runs() {
+    let published = Published::signed();
+    for flags in ["--key ours.pub", "--policy policy.yaml"] {
+        published.run(flags).ok();
     }
-    let push = format!("push probe.wasm oci://{repository}:1 --plain-http");
-    let pinned = host.run(&push).ok().stdout;
-    let run = format!("run oci://{repository}:1 --plain-http");
-    host.files.write(
-        "policy.yaml",
-        json!({"formatVersion": 1, "keys": [host.files.read("ours.pub")]}).to_string(),
-    );
-    let refused = || {
-        ["--key ours.pub", "--policy policy.yaml --trust"]
-            .map(|flags| host.run(&format!("{run} {flags}")).expect(3, &["sign"]))
-    };
+}
 
-    refused();
-    sign("theirs", &pinned);
-    refused();
-    assert!(
-        !Path::new(&host.files.path("cache/compiled")).exists(),
-        "nothing unverified is compiled"
-    );
-    sign("ours", &pinned);
-    host.run(&format!("{run} --key ours.pub")).ok();
-    host.run(&format!("{run} --policy policy.yaml")).ok();
-    host.run("run probe.wasm --policy policy.yaml")
-        .expect(3, &["not signed"]);
-    host.run("run probe.wasm --key ours.pub")
-        .expect(2, &["oci://"]);
+#[test]
+fn an_unsigned_plugin_is_refused() {
+    Published::with_key().assert_refused_unverified();
+}
 
-    // Another build under the same tag, with the first one's signatures attached to it.
+#[test]
+fn a_plugin_signed_with_another_key_is_refused() {
+    let published = Published::with_key();
+    published.generate_key("theirs");
+    published.sign("theirs");
+    published.assert_refused_unverified();
+}
+
+#[test]
+fn another_builds_signature_is_refused() {
+    let published = Published::signed();
+    let host = &published.host;
+    let custom_section = b"\0\x02\x01x".into();
     host.files.write(
         "probe.wasm",
-        [read(&host, "probe.wasm"), b"\0\x02\x01x".into()].concat(),
+        [read(host, "probe.wasm"), custom_section].concat(),
     );
-    let altered = host.run(&push).ok().stdout;
+    let altered = published.push();
     let tag = |pinned: &str| pinned.trim().split_once('@').unwrap().1.replace(':', "-");
     host.program("oras")
         .run(&format!(
-            "tag --plain-http {repository}:{} {}",
-            tag(&pinned),
+            "tag --plain-http {}:{} {}",
+            published.repository,
+            tag(&published.pinned),
             tag(&altered)
         ))
         .ok();
-    refused();
+    published.assert_refused_unverified();
+}
 
-    drop(daemon);
-    host.run(&format!("run {pinned} --key ours.pub")).ok();
+#[test]
+fn a_file_is_unsigned_though_its_bytes_were_verified() {
+    let published = Published::signed();
+    published.run("--policy policy.yaml").ok();
+    let run = "run probe.wasm --policy policy.yaml";
+    published.host.run(run).expect(3, &["not signed"]);
+}
+
+#[test]
+fn a_key_for_a_file_is_bad_usage() {
+    let published = Published::with_key();
+    let run = "run probe.wasm --key ours.pub";
+    published.host.run(run).expect(2, &["oci://"]);
+}
+
+#[test]
+fn a_verified_plugin_runs_offline() {
+    let mut published = Published::signed();
+    published.run("--key ours.pub").ok();
+    published.daemon.take();
+    let run = format!("run {} --key ours.pub", published.pinned);
+    published.host.run(&run).ok();
 }

@@ -13,7 +13,7 @@ fn install_by_hand(stage: &Stage, namespace: &str) {
     .ok();
 }
 
-fn delete(stage: &Stage, automation: &Value) {
+pub fn delete(stage: &Stage, automation: &Value) {
     stage.api.delete(&path_of(automation));
     eventually("it is gone", || {
         stage.api.get(&path_of(automation)).is_null()
@@ -71,4 +71,54 @@ fn automation_whose_spec_was_never_valid_can_be_deleted() {
     let automation = stage.submit("invalid", "app", json!([]), spec);
     reaches(&stage.api, &automation, "Invalid");
     delete(&stage, &automation);
+}
+
+#[test]
+fn policy_delete_uninstalls_the_release() {
+    let stage = served("deleted");
+    let spec = json!({"deletionPolicy": "Delete"});
+    let automation = stage.submit("deleted", "app", json!([apply("made")]), spec);
+    reaches(&stage.api, &automation, "Succeeded");
+    delete(&stage, &automation);
+    assert!(!stage.has("deleted", "made"));
+    assert!(!stage.has("deleted", "kubehost.release.app"));
+}
+
+#[test]
+fn members_stay_by_default() {
+    let stage = served("orphaned");
+    let automation = stage.submit("orphaned", "app", json!([apply("made")]), json!({}));
+    reaches(&stage.api, &automation, "Succeeded");
+    delete(&stage, &automation);
+    assert!(stage.has("orphaned", "made"));
+}
+
+#[test]
+fn automation_that_has_lost_its_status_is_still_uninstalled() {
+    let stage = served("restored");
+    let spec = json!({"deletionPolicy": "Delete"});
+    let automation = stage.submit("restored", "app", json!([apply("made")]), spec);
+    reaches(&stage.api, &automation, "Succeeded");
+    // As after a restore from a backup, which drops statuses.
+    let status = format!("{}/status", path_of(&automation));
+    stage.api.patch(&status, json!({"status": null}));
+    delete(&stage, &automation);
+    assert!(!stage.has("restored", "made"));
+}
+
+#[test]
+fn automation_without_rights_does_not_hold_up_its_namespace() {
+    let stage = fresh();
+    stage.plane.collect_garbage();
+    let api = &stage.api;
+    let _server = stage.serve("");
+    api.apply(&policy("all", json!({})));
+    let spec = json!({"deletionPolicy": "Delete"});
+    let automation = stage.submit("b", "app", json!([apply("made")]), spec);
+    reaches(api, &automation, "Succeeded");
+    api.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/b/rolebindings/all");
+    api.delete("/api/v1/namespaces/b");
+    eventually("the namespace is gone", || {
+        api.get("/api/v1/namespaces/b").is_null()
+    });
 }

@@ -1,247 +1,77 @@
-//! An Automation's life: its runs, its status and its deletion.
+//! When an Automation runs, and when it stops.
 
 use super::*;
 
 #[test]
-fn all_five_plugins_run_as_automations_with_least_rights() {
-    let (_stand_ins, plane) = openshift(true);
-    for group in crds::OTHERS.iter() {
-        crds::install(&plane.api, group);
-    }
-    let stage = stage(plane);
-    let api = &stage.api;
-    let bench = bench_on(&stage.plane);
-    let (server, port) = stage.serve("");
-    api.apply(&policy("all", json!({})));
-    api.apply(&bench.secret("user-data", CANARY));
-    api.apply(&node("n", json!({})));
-    let mut record: Value =
-        serde_json::from_slice(&std::fs::read(example("inputs/compute-instance.json")).unwrap())
-            .unwrap();
-    record["spec"].as_object_mut().unwrap().remove("user_data");
-    let specs = [
-        json!({"plugin": "servicemesh", "input": {}, "deletionPolicy": "Delete"}),
-        json!({"plugin": "virtualization", "input": {}}),
-        json!({
-            "plugin": "powervs-machines",
-            "input": {"clusterID": "demo", "apply": true, "platform": {"powervs": {}}},
-        }),
-        json!({
-            "plugin": "fulfillment",
-            "input": record,
-            "secrets": [{"path": "spec.user_data", "name": "user-data", "key": "key"}],
-        }),
-        json!({"plugin": "hypervisor-sync", "input": {}}),
-    ];
-    let rules = json!([
-        {
-            "apiGroups": [""],
-            "resources": ["secrets"],
-            "verbs": ["get"],
-            "resourceNames": ["user-data"],
-        },
-    ]);
-    api.grant(
-        &bench.ns,
-        "least",
-        &[json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1",
-            "kind": "Role",
-            "metadata": {"name": "input", "namespace": bench.ns},
-            "rules": rules,
-        })],
-    );
-    let [mesh, virtualization, powervs, fulfillment, sync] = specs.map(|spec| {
-        let name = spec["plugin"].as_str().unwrap();
-        bench.least_rights(&format!(
-            "{name} --name {name} -f {}",
-            bench.files.write("input.json", spec["input"].to_string())
-        ));
-        api.apply(&automation(&bench.ns, name, spec.clone()))
-    });
-    assert_eq!(
-        reaches(api, &mesh, "Succeeded")["outputs"],
-        json!({"istioReady": "ready"})
-    );
-    assert_eq!(
-        reaches(api, &virtualization, "Succeeded")["outputs"],
-        json!({"hcoReady": "ready"})
-    );
-    for (object, reason) in [
-        (&powervs, "Succeeded"),
-        (&fulfillment, "Succeeded"),
-        (&sync, "Watching"),
-    ] {
-        reaches(api, object, reason);
-    }
-    eventually("a Hypervisor", || {
-        api.names("/apis/kvm.cloud.sap/v1/hypervisors") == ["n"]
-    });
-    assert_eq!(
-        api.get(&bench.path("secrets/web-1-user-data"))["data"]["userdata"],
-        base64(CANARY)
-    );
-
-    let kubectl = |arguments: &str| {
-        bench
-            .program("kubectl")
-            .run(&format!("{arguments} -n {}", bench.ns))
-    };
-    kubectl("wait --for=condition=Ready automations --all").ok();
-    kubectl("get automations").expect(0, &["PLUGIN", "hypervisor-sync", "Watching"]);
-    let described = kubectl("describe automations")
-        .expect(0, &["FilesDropped", "done: Install Istio", "sha256:"]);
-    let metrics = fetch(port, "/metrics");
-    assert_no_canary(&format!("{described:?}{metrics}{}", server.stderr()));
-    assert!(
-        server
-            .stderr()
-            .lines()
-            .all(|line| serde_json::from_str::<Value>(line).unwrap()["message"].is_string())
-    );
-    assert!(
-        metrics.contains("kubehost_runs_total{result=\"succeeded\"} 4")
-            && fetch(port, "/readyz") == fetch(port, "/healthz")
-    );
-    bench
-        .program("promtool")
-        .start_with(&["check", "metrics"], &metrics)
-        .finish()
-        .ok();
-
-    api.delete(&path_of(&mesh));
-    eventually("it is uninstalled", || api.get(&path_of(&mesh)).is_null());
-    let operators = "/apis/operators.coreos.com/v1alpha1/namespaces/openshift-operators";
-    assert!(
-        api.list(&format!("{operators}/clusterserviceversions"))
-            .is_empty()
-    );
-    server.signaller(15)();
-    server.finish().ok();
+fn new_spec_ends_the_run_under_way() {
+    let stage = served("edited");
+    let calls = json!([await_go(), apply("never")]);
+    stage.is_waiting(&stage.submit("edited", "app", calls, json!({})));
+    let edited = stage.submit("edited", "app", json!([apply("new")]), json!({}));
+    reaches(&stage.api, &edited, "Succeeded");
+    assert!(stage.has("edited", "new") && !stage.has("edited", "never"));
 }
 
 #[test]
-fn a_task_runs_on_each_trigger_and_deletion_follows_its_policy() {
-    let stage = fresh();
-    stage.plane.collect_garbage();
-    let api = &stage.api;
-    let _server = stage.serve("");
-    api.apply(&policy("all", json!({})));
-    stage.is_waiting(&stage.submit(
-        "a",
-        "task",
-        json!([apply("old"), await_go(), apply("never")]),
-        json!({}),
-    ));
-    let task = stage.submit(
-        "a",
-        "task",
+fn prune_deletes_what_an_interrupted_run_has_made() {
+    let stage = served("pruned");
+    let calls = json!([apply("old"), await_go()]);
+    stage.is_waiting(&stage.submit("pruned", "app", calls, json!({})));
+    let pruning = stage.submit(
+        "pruned",
+        "app",
         json!([apply("new")]),
-        json!({"prune": true, "deletionPolicy": "Delete"}),
+        json!({"prune": true}),
     );
-    reaches(api, &task, "Succeeded");
-    assert_eq!(
-        ["old", "never", "new"].map(|name| stage.has("a", name)),
-        [false, false, true]
-    );
+    reaches(&stage.api, &pruning, "Succeeded");
+    assert!(stage.has("pruned", "new") && !stage.has("pruned", "old"));
+}
 
-    api.delete("/api/v1/namespaces/a/configmaps/new");
-    api.patch(
-        &path_of(&task),
-        json!({"metadata": {"annotations": {"kubehost.dev/run-at": "now"}}}),
-    );
+#[test]
+fn task_runs_again_on_request() {
+    let stage = served("asked");
+    let api = &stage.api;
+    let task = stage.submit("asked", "app", json!([apply("made")]), json!({}));
+    reaches(api, &task, "Succeeded");
+    api.delete("/api/v1/namespaces/asked/configmaps/made");
+    let request = json!({"metadata": {"annotations": {"kubehost.dev/run-at": "now"}}});
+    api.patch(&path_of(&task), request);
     eventually("it runs on request", || {
-        api.get(&path_of(&task))["status"]["lastHandledRunAt"] == "now" && stage.has("a", "new")
+        api.get(&path_of(&task))["status"]["lastHandledRunAt"] == "now"
+            && stage.has("asked", "made")
     });
-    let repeating = stage.submit(
-        "a",
-        "repeating",
-        json!([apply("repaired")]),
+}
+
+#[test]
+fn task_runs_on_its_interval_until_it_is_suspended() {
+    let stage = served("repeated");
+    let task = stage.submit(
+        "repeated",
+        "app",
+        json!([apply("made")]),
         json!({"interval": "1s"}),
     );
-    for _ in 0..2 {
-        eventually("it runs on its interval", || stage.has("a", "repaired"));
-        api.delete("/api/v1/namespaces/a/configmaps/repaired");
+    for _ in 0..3 {
+        eventually("it runs on its interval", || stage.has("repeated", "made"));
+        stage
+            .api
+            .delete("/api/v1/namespaces/repeated/configmaps/made");
     }
-    eventually("it runs once more", || stage.has("a", "repaired"));
-    reaches(
-        api,
-        &api.patch(&path_of(&repeating), json!({"spec": {"suspend": true}})),
-        "Suspended",
-    );
-    stage.says(
-        &stage.submit("a", "slow", json!([await_go()]), json!({"timeout": "1s"})),
-        "LimitReached",
-        "timed out after 1s",
-    );
-
-    for object in [&task, &repeating] {
-        api.delete(&path_of(object));
-    }
-    eventually("both are gone", || api.get(&path_of(&task)).is_null());
-    assert_eq!(
-        ["new", "kubehost.release.task", "repaired"].map(|name| stage.has("a", name)),
-        [false, false, true]
-    );
-
-    let forgetful = stage.submit(
-        "a",
-        "forgetful",
-        json!([apply("forgotten")]),
-        json!({"deletionPolicy": "Delete"}),
-    );
-    reaches(api, &forgetful, "Succeeded");
-    // As after a restore from a backup, which drops statuses.
-    api.patch(
-        &format!("{}/status", path_of(&forgetful)),
-        json!({"status": null}),
-    );
-    api.delete(&path_of(&forgetful));
-    eventually("it is uninstalled", || {
-        api.get(&path_of(&forgetful)).is_null()
-    });
-    assert!(!stage.has("a", "forgotten"));
-
-    reaches(
-        api,
-        &stage.submit(
-            "b",
-            "held",
-            json!([apply("held")]),
-            json!({"deletionPolicy": "Delete"}),
-        ),
-        "Succeeded",
-    );
-    api.delete("/apis/rbac.authorization.k8s.io/v1/namespaces/b/rolebindings/all");
-    api.delete("/api/v1/namespaces/b");
-    eventually("the namespace is gone", || {
-        api.get("/api/v1/namespaces/b").is_null()
-    });
+    let suspended = stage
+        .api
+        .patch(&path_of(&task), json!({"spec": {"suspend": true}}));
+    reaches(&stage.api, &suspended, "Suspended");
 }
 
 #[test]
-fn a_mirror_of_a_bundled_plugin_is_uninstalled_under_the_policy_that_let_it_run() {
-    let (_stand_ins, plane) = openshift(true);
-    let stage = stage(plane);
-    let api = &stage.api;
-    let bench = bench_on(&stage.plane);
-    let _server = stage.serve("");
-    let mirror = stage.publish(&format!("{ROOT}/guests/servicemesh.wasm"), "mesh");
-    api.apply(&policy("all", json!({"sources": ["oci://*"]})));
-    bench.least_rights("servicemesh --name mesh");
-    let spec = json!({"plugin": mirror, "serviceAccountName": "least", "deletionPolicy": "Delete"});
-    let mesh = api.apply(&automation(&bench.ns, "mesh", spec));
-    reaches(api, &mesh, "Succeeded");
-    api.delete(&path_of(&mesh));
-    eventually("it is uninstalled", || api.get(&path_of(&mesh)).is_null());
-    assert!(
-        api.list("/apis/operators.coreos.com/v1alpha1/subscriptions")
-            .is_empty()
-    );
+fn timeout_ends_a_run() {
+    let stage = served("slow");
+    let task = stage.submit("slow", "app", json!([await_go()]), json!({"timeout": "1s"}));
+    stage.says(&task, "LimitReached", "timed out after 1s");
 }
 
 #[test]
-fn a_refused_status_is_written_later_and_the_task_is_not_repeated() {
+fn refused_status_does_not_make_the_task_run_twice() {
     let stage = fresh();
     stage.api.apply(&policy("all", json!({})));
     // It lets the status that says "Running" through, and refuses the next.

@@ -1,15 +1,18 @@
 //! `host serve`, running as the service account that `host manifests` printed.
 
 mod budget;
+mod bundled;
 mod deletion;
 mod deployment;
 mod fairness;
 mod isolation;
 mod lifecycle;
+mod observing;
+mod policies;
 mod powers;
 mod status;
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
 use testbed::serving::{self, automation, policy, reaches, tenant};
 
@@ -47,10 +50,25 @@ fn fresh() -> Stage {
     stage(ControlPlane::start(Options::default()))
 }
 
-/// One server for the tests that keep to a namespace of their own. Namespaces with the label
-/// `small` have a memory share of 256Ki.
+/// For the tests that keep to a namespace of their own. Namespaces with the label `small` have a
+/// memory share of 256Ki, and those with `apart` have no policy.
+static SHARED_STAGE: LazyLock<Stage> = LazyLock::new(|| {
+    let stage = fresh();
+    let small = |operator| {
+        json!({"matchExpressions": [
+            {"key": "small", "operator": operator},
+            {"key": "apart", "operator": "DoesNotExist"},
+        ]})
+    };
+    let usual = json!({"namespaceSelector": small("DoesNotExist")});
+    stage.api.apply(&policy("usual", usual));
+    let small = json!({"namespaceSelector": small("Exists"), "share": {"memory": "256Ki"}});
+    stage.api.apply(&policy("small", small));
+    stage
+});
+
+/// The server of the [`SHARED_STAGE`].
 struct Served {
-    stage: Stage,
     server: Running,
     port: u16,
 }
@@ -59,43 +77,51 @@ impl std::ops::Deref for Served {
     type Target = Stage;
 
     fn deref(&self) -> &Stage {
-        &self.stage
-    }
-}
-
-impl Served {
-    fn start() -> Self {
-        let stage = fresh();
-        let having =
-            |operator| json!({"matchExpressions": [{"key": "small", "operator": operator}]});
-        stage.api.apply(&policy(
-            "usual",
-            json!({"namespaceSelector": having("DoesNotExist")}),
-        ));
-        let small = json!({"namespaceSelector": having("Exists"), "share": {"memory": "256Ki"}});
-        stage.api.apply(&policy("small", small));
-        let (server, port) = stage.serve("");
-        Self {
-            stage,
-            server,
-            port,
-        }
+        &SHARED_STAGE
     }
 }
 
 /// The shared server, with a new tenant in this namespace. It ends with the last test that uses it.
 fn served(namespace: &str) -> Arc<Served> {
     static CURRENT: Mutex<Weak<Served>> = Mutex::new(Weak::new());
+    tenant(&SHARED_STAGE.api, namespace);
     let mut current = CURRENT.lock().unwrap();
-    let served = current
-        .upgrade()
-        .unwrap_or_else(|| Arc::new(Served::start()));
+    let served = current.upgrade().unwrap_or_else(|| {
+        let (server, port) = SHARED_STAGE.serve("");
+        Arc::new(Served { server, port })
+    });
     *current = Arc::downgrade(&served);
-    tenant(&served.api, namespace);
     served
 }
 
+/// The same, with a tenant that no policy selects yet.
+fn served_apart(namespace: &str) -> Arc<Served> {
+    // The label is there from the start, so that the server never sees the namespace without it.
+    let object = json!({"metadata": {"name": namespace, "labels": {"apart": namespace}}});
+    let api = &SHARED_STAGE.api;
+    assert_eq!(
+        api.request("POST", "/api/v1/namespaces", "application/json", &object)
+            .0,
+        201
+    );
+    served(namespace)
+}
+
 impl Stage {
+    /// Applies the one policy of a namespace of [`served_apart`].
+    fn govern(&self, namespace: &str, mut spec: Value) -> Value {
+        spec["namespaceSelector"] = json!({"matchLabels": {"apart": namespace}});
+        self.api.apply(&policy(namespace, spec))
+    }
+
+    fn put_secret(&self, namespace: &str, name: &str, key: &str, value: &str) {
+        self.api.apply(&json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "metadata": {"name": name, "namespace": namespace},
+            "data": {key: base64(value)},
+        }));
+    }
     fn publish(&self, file: &str, tag: &str) -> String {
         let reference = format!("oci://{}:{tag}", self.repository);
         self.publisher

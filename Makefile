@@ -2,7 +2,7 @@ TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
 export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/helm/bin
 
-BUNDLED := servicemesh virtualization powervs-machines hypervisor-sync fulfillment manifests
+BUNDLED := operator servicemesh virtualization powervs-machines hypervisor-sync fulfillment manifests
 FOR_TESTS := probe probe-controller proposer credentials manifest-installer
 # Without the paths of this checkout and of the crate cache in them, builds are byte-identical.
 REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.

@@ -10,6 +10,7 @@ mod inspect;
 mod inspect_source;
 mod install;
 mod log;
+mod package;
 mod plugins;
 mod releases;
 mod resolve;

@@ -10,6 +10,7 @@ use clap::Args;
 use super::{
     Context,
     args::{InputArgs, SourceArgs},
+    package,
 };
 use crate::{
     action::RunOptions,
@@ -51,6 +52,9 @@ pub(super) struct InstallerArgs {
     /// Also read the folders inside a folder of manifests
     #[arg(short = 'R', long)]
     pub recursive: bool,
+    /// The version of the chart or operator
+    #[arg(long, value_name = "VERSION")]
+    pub version: Option<String>,
 }
 
 /// A SOURCE, with all the flags that say how to read it.
@@ -75,7 +79,7 @@ pub(super) fn is_source(name: &str) -> bool {
     if Plugin::bundled(name).is_ok() && !(INSTALLERS.contains(&name) && path.exists()) {
         return false;
     }
-    if name == "-" || files::is_url(name) || path.is_dir() {
+    if name == "-" || files::is_url(name) || path.is_dir() || name.starts_with(package::SCHEME) {
         return true;
     }
     if !path.is_file() {
@@ -136,6 +140,9 @@ impl Context {
             return Err(Error::usage(
                 "--key checks a signature in a registry, so it needs an oci:// source",
             ));
+        }
+        if source.name.starts_with(package::SCHEME) {
+            return package::installer(source);
         }
         let fetch = Fetch {
             is_shallow: !source.installer.recursive,

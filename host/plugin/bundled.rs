@@ -10,6 +10,7 @@ pub(super) static ALL: &[(&str, &[u8])] = bundle!(
     "fulfillment",
     "hypervisor-sync",
     "manifests",
+    "operator",
     "powervs-machines",
     "servicemesh",
     "virtualization"

@@ -4,6 +4,7 @@ use crate::support::*;
 
 const BUNDLED: &[&str] = &[
     "manifests",
+    "operator",
     "servicemesh",
     "virtualization",
     "powervs-machines",

@@ -25,6 +25,7 @@ mod kube_calls;
 mod leases;
 mod limits;
 mod olm;
+mod operator;
 mod permissions;
 mod policies;
 mod powers;

@@ -9,6 +9,7 @@ formatVersion: 1
 name: tried
 version: '1'
 input: {type: object, properties: {way: {type: string}}}
+permissions: {plan: [{verbs: [propose]}]}
 ";
 
 /// Its input chooses what it tries.
@@ -16,11 +17,25 @@ static PYTHON: LazyLock<Shell> = LazyLock::new(|| {
     let source = r#"
 from datetime import datetime
 
-from kubehost import Object, secret
+from kubehost import Object, files, plan, ref, secret
 
 
-def run(input: Object) -> str:
+def install() -> list[object]:
+    release = plan.open("tried", "1")
+    [entry] = files.entries()
+    hook = plan.Hook(ref("v1", "ConfigMap", "hook"))
+    made = files.parse("made", files.read(entry.path).replace(b"given", b"made"))
+    planned = plan.propose([*files.documents(entry.path), *made, hook])
+    names = [one["metadata"]["name"] for one in plan.apply(planned)]
+    plan.settle(planned)
+    found = plan.lookup("v1", "ConfigMap", release["namespace"], "made")
+    return [names, len(found), plan.remove(planned[2]), "v1/Pod" in plan.served()]
+
+
+def run(input: Object) -> object:
     match input["way"]:
+        case "install":
+            return install()
         case "strptime":
             return str(datetime.strptime("2 Jan 2026", "%d %b %Y").date())
         case "codec":
@@ -36,11 +51,26 @@ def run(input: Object) -> str:
 
 static JAVASCRIPT: LazyLock<Shell> = LazyLock::new(|| {
     let source = r#"
-import { kube, secret } from "./kubehost/index.js";
+import { files, kube, plan, secret } from "./kubehost/index.js";
+
+function install() {
+  const { namespace } = plan.open({ package: { name: "tried", version: "1" } });
+  const [{ path }] = files.entries();
+  const value = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "hook" } };
+  const text = new TextDecoder().decode(files.read(path));
+  const [made] = files.parse("made", text.replace("given", "made"));
+  const planned = plan.propose([...files.documents(path), made.value, { value, hook: true }]);
+  const names = plan.apply(planned).map((one) => one.name);
+  plan.settle(planned);
+  const found = plan.lookup("v1", "ConfigMap", { namespace, name: "made" });
+  return [names, found.length, plan.remove(planned[2]), plan.served().includes("v1/Pod")];
+}
 
 export async function run({ way }) {
   await null;
   switch (way) {
+    case "install":
+      return install();
     case "throw":
       throw new Error("out of ideas");
     case "apply":
@@ -106,4 +136,37 @@ fn an_async_function_that_is_denied_fails_as_denied() {
 #[test]
 fn javascript_refuses_a_handle_in_a_template() {
     try_way(&JAVASCRIPT, "handle").expect(1, &["a secret stays in the host"]);
+}
+
+/// Runs the plugin in a new namespace, and gives its output.
+fn try_on(bench: &Bench, built: &Shell, way: &str, flags: &str) -> Value {
+    let plugin = built.files.path("tried/plugin.wasm");
+    bench
+        .cmd(&format!(
+            "run {plugin} --fast-start --trust -o json --set way={way} {flags}"
+        ))
+        .json()
+}
+
+fn assert_installs_its_files(built: &Shell) {
+    let bench = bench();
+    let given = bench.config_map("given", json!({}));
+    bench.files.write("given.json", given.to_string());
+    assert_eq!(
+        try_on(&bench, built, "install", "--files given.json"),
+        json!([["given", "made", "hook"], 1, true, true])
+    );
+    let mut left = bench.config_maps();
+    left.retain(|name| !name.starts_with("kubehost."));
+    assert_eq!(left, ["given", "made"]);
+}
+
+#[test]
+fn python_proposes_its_files() {
+    assert_installs_its_files(&PYTHON);
+}
+
+#[test]
+fn javascript_proposes_its_files() {
+    assert_installs_its_files(&JAVASCRIPT);
 }

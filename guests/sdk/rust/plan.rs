@@ -165,6 +165,16 @@ pub fn apply<'a>(objects: impl IntoIterator<Item = &'a Planned>) -> Result<Vec<R
     Ok(applied.into_iter().map(reference).collect())
 }
 
+/// As [`apply`], with a bound on the wait for their kinds and webhooks.
+pub fn apply_within<'a>(
+    objects: impl IntoIterator<Item = &'a Planned>,
+    ready_timeout: Duration,
+) -> Result<Vec<Ref>> {
+    let given = options(json!({"readyTimeout": millis(ready_timeout)}));
+    let applied = host::apply(&numbers(objects), &given)?;
+    Ok(applied.into_iter().map(reference).collect())
+}
+
 /// Waits until these objects are ready, for what is left of the user's timeout or else 5 minutes.
 pub fn settle<'a>(objects: impl IntoIterator<Item = &'a Planned>) -> Result<()> {
     Ok(host::settle(&numbers(objects), "")?)

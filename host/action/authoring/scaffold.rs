@@ -39,7 +39,7 @@ const RUST: [Listing; 2] = [
         "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "files.rs",
         "input.rs", "plan.rs",
         "kube.rs", "lib.rs", "manifest.rs", "object.rs", "olm/group.rs", "olm/mod.rs",
-        "olm/objects.rs", "olm/progress.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
+        "olm/objects.rs", "olm/progress.rs", "olm/survey.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
     &[
         ("src/lib.rs", include_str!("templates/rust/lib.rs")),
         ("Cargo.toml", include_str!("templates/rust/plugin.toml")),
@@ -57,7 +57,7 @@ const PYTHON: [Listing; 2] = [
     copies!("guests/sdk/python/" => "":
         "kubehost/__init__.py", "kubehost/_edge.py", "kubehost/_exports.py",
         "kubehost/context.py", "kubehost/kube.py", "kubehost/report.py", "kubehost/secret.py",
-        "kubehost/wait.py", "mypy.ini", "requirements.txt", "ruff.toml"),
+        "kubehost/files.py", "kubehost/plan.py", "kubehost/wait.py", "mypy.ini", "requirements.txt", "ruff.toml"),
     &[
         ("app.py", include_str!("templates/python/app.py")),
         MANIFEST,

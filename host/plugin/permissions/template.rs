@@ -18,6 +18,9 @@ pub(crate) struct Scope<'a> {
     pub input: &'a Value,
 }
 
+/// As a default, it stands for the run's namespace.
+const NAMESPACE: &str = "${namespace}";
+
 enum Part<'a> {
     Text(&'a str),
     Namespace,
@@ -36,7 +39,12 @@ fn parse(mut template: &str) -> Result<Vec<Part<'_>>, String> {
                 "{whole:?} may refer only to ${{namespace}}, ${{input.PATH}} or ${{input.PATH:-DEFAULT}}"
             )
         };
-        let (reference, rest) = rest.split_once('}').ok_or_else(bad)?;
+        let mut end = rest.find('}').ok_or_else(bad)?;
+        if rest[..=end].ends_with(&format!(":-{NAMESPACE}")) {
+            end += 1;
+        }
+        let (reference, rest) = rest.split_at(end);
+        let rest = rest.strip_prefix('}').ok_or_else(bad)?;
         let (path, default) = reference
             .split_once(":-")
             .map_or((reference, None), |(path, text)| (path, Some(text)));
@@ -125,6 +133,10 @@ impl Scope<'_> {
         default: Option<&'a str>,
         is_valid: fn(&str) -> bool,
     ) -> Result<Vec<&'a str>> {
+        let default = default.map(|text| match text {
+            NAMESPACE => self.namespace,
+            text => text,
+        });
         let values = match path.split('.').fold(self.input, |value, key| &value[key]) {
             Value::Array(items) => items.iter().map(Value::as_str).collect(),
             Value::Null => Vec::from_iter(default.map(Some)),
@@ -210,6 +222,13 @@ mod tests {
             ["x-1", "y-1"]
         );
         assert!(expand("${input.a}-*", json!({})).unwrap().is_empty());
+    }
+
+    #[test]
+    fn default_may_be_the_namespace() {
+        let template = "${input.a:-${namespace}}-1";
+        assert_eq!(expand(template, json!({})).unwrap(), ["ns-1"]);
+        assert_eq!(expand(template, json!({"a": "x"})).unwrap(), ["x-1"]);
     }
 
     #[test]

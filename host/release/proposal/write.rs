@@ -22,7 +22,7 @@ use crate::{
         Op, Request, Target,
         access::{Action, Basis},
         goal::Goal,
-        kinds,
+        kinds, ownership,
     },
     release::{Release, ReleaseClient, client::PriorState},
 };
@@ -282,6 +282,9 @@ impl ReleaseClient {
         let Some(prior) = entered.prior(&deletion).await? else {
             return Ok(false);
         };
+        if release.owns(&prior) && ownership::keep_mark(&prior).is_some() {
+            return Ok(false);
+        }
         optional(entered.send(deletion.clone()).await)?;
         entered
             .outlast(

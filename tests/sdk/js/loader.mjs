@@ -2,6 +2,8 @@
 const FUNCTIONS = {
   app: ["run", "uninstall", "watches", "reconcile"],
   context: [],
+  files: [],
+  plan: [],
   kube: ["get", "list", "apply", "delete"],
   report: ["beginStep", "endStep"],
   secret: ["generate"],

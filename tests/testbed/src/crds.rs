@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::{Api, eventually};
 
 pub const OLM: &str = "operators.coreos.com";
+pub const OLM_V1: &str = "olm.operatorframework.io";
 pub const SAIL: &str = "sailoperator.io";
 pub const HYPER_CONVERGED: &str = "hco.kubevirt.io";
 /// The groups of the three plugins that install no operator.
@@ -86,6 +87,12 @@ fn built_in() -> Vec<Value> {
             "InstallPlan",
             "Namespaced",
             json!({}),
+        ),
+        (
+            "olm.operatorframework.io/v1",
+            "ClusterExtension",
+            "Cluster",
+            json!({"required": ["namespace", "serviceAccount", "source"]}),
         ),
         ("sailoperator.io/v1", "IstioCNI", "Cluster", sail.clone()),
         ("sailoperator.io/v1", "Istio", "Cluster", sail),

@@ -3,7 +3,9 @@
 // `watches(input)` and `reconcile(input, key)`. Each may be async. The files in wit/ list each
 // call's options.
 import * as rawContext from "kubehost:plugin/context@1.0.0";
+import * as rawFiles from "kubehost:plugin/files@1.0.0";
 import * as rawKube from "kubehost:plugin/kube@1.0.0";
+import * as rawPlan from "kubehost:plugin/plan@1.0.0";
 import * as rawReport from "kubehost:plugin/report@1.0.0";
 import * as rawSecret from "kubehost:plugin/secret@1.0.0";
 import * as rawWait from "kubehost:plugin/wait@1.0.0";
@@ -12,6 +14,9 @@ import * as rawWait from "kubehost:plugin/wait@1.0.0";
 /** @typedef {Record<string, unknown>} Options */
 /** @typedef {{isUnchanged(): boolean}} SecretValue Bytes that stay in the host. */
 /** @typedef {{created: boolean, secret: KubeObject}} Written */
+
+/** @typedef {{origin: string, value: any, hook?: boolean}} Document `origin` is for messages. */
+/** @typedef {{number: number, item: number, target: KubeObject}} Planned An agreed object. */
 
 /** A failure. The reason `InvalidInput` gives exit code 2 if nothing has been written. */
 export class PluginError extends Error {
@@ -81,6 +86,8 @@ function attempt(raw, ...parameters) {
 const call = (raw, options, ...parameters) => attempt(raw, ...parameters, dump(options ?? {}));
 /** @type {(text: string | undefined) => any} */
 const load = (text) => (text === undefined ? undefined : JSON.parse(text));
+/** @type {(text: string | Uint8Array) => Uint8Array} */
+const bytesOf = (text) => (typeof text === "string" ? new TextEncoder().encode(text) : text);
 /** @type {(named: KubeObject) => object} */
 function target(named) {
   const { name, namespace } = named.metadata ?? named;
@@ -232,10 +239,7 @@ export const report = {
   /** @type {(message: string) => void} */
   warn: (message) => rawReport.log("warning", message),
   /** @type {(path: string, contents: string | Uint8Array) => void} */
-  file(path, contents) {
-    const bytes = typeof contents === "string" ? new TextEncoder().encode(contents) : contents;
-    attempt(rawReport.file, path, bytes);
-  },
+  file: (path, contents) => void attempt(rawReport.file, path, bytesOf(contents)),
 };
 
 /** Facts about the run. */
@@ -246,4 +250,65 @@ export const context = {
   dryRun: () => rawContext.dryRun(),
   /** @type {() => Date} */
   now: () => new Date(Number(rawContext.now())),
+};
+
+/** @type {(name: string, found: {line: number, value: string}[]) => Document[]} */
+const placed = (name, found) =>
+  found.map(({ line, value }) => ({ origin: `${name}:${line}`, value: load(value) }));
+
+/** The read-only tree that the user handed to the run with `--files`. */
+export const files = {
+  /** @type {() => {path: string, size: number}[]} */
+  entries: () =>
+    attempt(rawFiles.entries).map((/** @type {{path: string, size: bigint}} */ entry) => ({
+      path: entry.path,
+      size: Number(entry.size),
+    })),
+  /** @type {(path: string) => Uint8Array} */
+  read: (path) => attempt(rawFiles.read, path),
+  /**
+   * The documents of one file that are not empty, read as kubectl reads them.
+   * @type {(path: string) => Document[]}
+   */
+  documents: (path) => placed(path, call(rawFiles.documents, {}, path)),
+  /** @type {(name: string, text: string | Uint8Array) => Document[]} */
+  parse: (name, text) => placed(name, call(rawFiles.parse, {}, name, bytesOf(text))),
+};
+
+/** @type {(objects: Planned[]) => Uint32Array} */
+const numbers = (objects) => Uint32Array.from(objects, (object) => object.number);
+
+/** @type {(item: Document | KubeObject, index: number) => object} */
+function proposed(item, index) {
+  const { origin, value, hook } = "kind" in item ? { origin: "", value: item, hook: false } : item;
+  return { object: dump(value), origin: origin || `item ${index}`, hook: hook ?? false };
+}
+
+/** Proposes objects, and writes them once they are agreed to. It needs the rule `plan`. */
+export const plan = {
+  /** @type {(options?: {package?: {name: string, version: string}}) => Record<string, any>} */
+  open: (options) => load(call(rawPlan.open, options)),
+  /** @type {() => string[]} */
+  served: () => call(rawPlan.served, {}),
+  /**
+   * @type {(apiVersion: string, kind: string, which?: {namespace?: string, name?: string})
+   *   => KubeObject[]}
+   */
+  lookup: (apiVersion, kind, { namespace, name } = {}) =>
+    call(rawPlan.lookup, {}, apiVersion, kind, namespace, name).map(load),
+  /**
+   * Has the host check the objects and get consent. A document with `hook` is never pruned.
+   * @type {(items: (Document | KubeObject)[], options?: Options) => Planned[]}
+   */
+  propose(items, options) {
+    /** @type {{item: number, target: KubeObject}[]} */
+    const agreed = call(rawPlan.propose, options, items.map(proposed));
+    return agreed.map((object, number) => ({ number, ...object }));
+  },
+  /** @type {(objects: Planned[], options?: Options) => KubeObject[]} */
+  apply: (objects, options) => call(rawPlan.apply, options, numbers(objects)),
+  /** @type {(objects: Planned[], options?: Options) => void} */
+  settle: (objects, options) => void call(rawPlan.settle, options, numbers(objects)),
+  /** @type {(object: Planned) => boolean} */
+  remove: (object) => call(rawPlan.remove, {}, object.number),
 };

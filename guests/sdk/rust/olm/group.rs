@@ -27,10 +27,21 @@ fn describe(targets: &[String]) -> String {
 
 impl Operator<'_> {
     pub(super) fn ensure_group(&self) -> Result<()> {
+        if let Some(group) = self.wanted_group()? {
+            kube::apply(&group)?;
+        }
+        Ok(())
+    }
+
+    /// The OperatorGroup to apply. `None` if someone else's will do.
+    pub(super) fn wanted_group(&self) -> Result<Option<Value>> {
         let namespace = self.namespace;
         let groups: Vec<Value> = kube::list(OPERATOR_GROUP.all().within(namespace))?;
         match (&groups[..], self.group) {
-            ([], Some(name)) => self.write_group(OPERATOR_GROUP.named(name).within(namespace)),
+            ([], Some(name)) => {
+                let target = OPERATOR_GROUP.named(name).within(namespace);
+                Ok(Some(self.own_group(target)))
+            }
             ([], None) => {
                 let problem = match kube::get::<Value>(NAMESPACE.named(namespace))? {
                     Some(_) => "has no OperatorGroup",
@@ -42,9 +53,9 @@ impl Operator<'_> {
                 )))
             }
             ([group], Some(name)) if Ref::from(group).name == name && kube::owns(group)? => {
-                self.write_group(group.into())
+                Ok(Some(self.own_group(group.into())))
             }
-            ([group], _) => self.reuse_group(group),
+            ([group], _) => self.reuse_group(group).map(|()| None),
             (several, _) => {
                 let names: Vec<_> = several.iter().map(|group| Ref::from(group).name).collect();
                 Err(Error::failed(format!(
@@ -56,9 +67,9 @@ impl Operator<'_> {
         }
     }
 
-    fn write_group(&self, target: Ref) -> Result<()> {
+    fn own_group(&self, target: Ref) -> Value {
         let targets = Some(&self.targets).filter(|targets| !targets.is_empty());
-        kube::apply(&target.object(json!({"spec": {"targetNamespaces": targets}}))).map(drop)
+        target.object(json!({"spec": {"targetNamespaces": targets}}))
     }
 
     fn reuse_group(&self, group: &Value) -> Result<()> {

@@ -3,12 +3,14 @@
 mod group;
 mod objects;
 mod progress;
+mod survey;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+pub use self::survey::Survey;
 use self::{
     objects::{Metadata, Object},
     progress::{Approves, Decision, Intent, Snapshot, Waiter},
@@ -22,9 +24,11 @@ use crate::{
 
 /// The label that is changed to make OLM look at a Subscription again.
 const TOUCHED: &str = "olm.kubehost.dev/touched";
+const PART_OF: &str = "applyset.kubernetes.io/part-of";
 const TICK: Duration = Duration::from_secs(1);
 
-const SUBSCRIPTION: Kind = Kind::new(
+/// The kind of a Subscription. A cluster that serves it has this OLM.
+pub const SUBSCRIPTION: Kind = Kind::new(
     "operators.coreos.com/v1alpha1",
     "Subscription",
     "subscriptions",
@@ -115,9 +119,14 @@ impl Choices {
 
     /// Applies a Namespace. One that exists keeps its labels and annotations.
     pub fn ensure_namespace(&self, name: &str) -> Result<()> {
+        kube::apply(&self.namespace(name)).map(drop)
+    }
+
+    /// A Namespace with the labels that were chosen.
+    pub fn namespace(&self, name: &str) -> Value {
         let labels = self.namespace_labels.as_ref();
         let metadata = json!({"labels": labels.filter(|labels| !labels.is_empty())});
-        kube::apply(&NAMESPACE.named(name).object(json!({"metadata": metadata}))).map(drop)
+        NAMESPACE.named(name).object(json!({"metadata": metadata}))
     }
 
     /// The fields of a Subscription's spec that the user gave.
@@ -266,21 +275,35 @@ impl<'a> Operator<'a> {
     fn subscribe(&self, existing: Option<&Value>, all: &[Value]) -> Result<(Ref, Intent)> {
         let (written, is_ours) = match existing {
             Some(theirs) if !kube::owns(theirs)? => (self.reuse(theirs)?, false),
-            _ => {
-                let mut spec = json!({
-                    "name": self.package,
-                    "channel": "stable",
-                    "source": "redhat-operators",
-                    "sourceNamespace": "openshift-marketplace",
-                    "installPlanApproval": "Automatic",
-                });
-                merge(&mut spec, &self.choices.spec());
-                let target = existing.map_or_else(|| self.own_subscription(), Ref::from);
-                (kube::apply(&target.object(json!({"spec": spec})))?, true)
-            }
+            _ => (kube::apply(&self.wanted_subscription(existing))?, true),
         };
+        let intent = self.intent(existing, &written, all, is_ours)?;
+        Ok((Ref::from(&written), intent))
+    }
+
+    fn wanted_subscription(&self, existing: Option<&Value>) -> Value {
+        let mut spec = json!({
+            "name": self.package,
+            "channel": "stable",
+            "source": "redhat-operators",
+            "sourceNamespace": "openshift-marketplace",
+            "installPlanApproval": "Automatic",
+        });
+        merge(&mut spec, &self.choices.spec());
+        let target = existing.map_or_else(|| self.own_subscription(), Ref::from);
+        target.object(json!({"spec": spec}))
+    }
+
+    /// What to wait for, once the Subscription `existing` has become `written`.
+    fn intent(
+        &self,
+        existing: Option<&Value>,
+        written: &Value,
+        all: &[Value],
+        is_ours: bool,
+    ) -> Result<Intent> {
         let before = existing.map(parse).transpose()?.unwrap_or_default();
-        let after = parse(&written)?;
+        let after = parse(written)?;
         let has_manual_neighbour = parse_all(all)?
             .iter()
             .any(|other| other.is_manual() && other.metadata.name != after.metadata.name);
@@ -301,15 +324,14 @@ impl<'a> Operator<'a> {
             .map(String::clone)
         };
         let is_installed = !before.status.installed_csv.is_empty();
-        let intent = Intent {
+        Ok(Intent {
             follows_channel: is_installed && origin(&before) != origin(&after),
             became_automatic: before.is_manual() && !after.is_manual(),
             before: before.status,
             approves,
             csv_prefix: self.csv_prefix.into(),
             timeout: self.choices.timeout(),
-        };
-        Ok((Ref::from(&written), intent))
+        })
     }
 
     /// A patch, since an apply would make those fields ours, and a later run without them would
@@ -324,7 +346,7 @@ impl<'a> Operator<'a> {
             )));
         }
         report::info(format!("reusing {target}"));
-        if theirs["metadata"]["labels"]["applyset.kubernetes.io/part-of"].is_string() {
+        if theirs["metadata"]["labels"][PART_OF].is_string() {
             // Changes nothing, but tells the release that made it that this one depends on it.
             kube::apply(&target.object(json!({"spec": {"name": package}})))?;
         }

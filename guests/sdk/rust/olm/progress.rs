@@ -34,6 +34,16 @@ pub fn installed_elsewhere(csvs: &[Object], prefixes: [&str; 2]) -> Option<Strin
     ))
 }
 
+/// Compares the numbers in two CSVs' names, which by custom end in `.vVERSION`.
+pub fn is_newer(csv: &str, than: &str) -> bool {
+    let numbers = |name: &str| -> Vec<u64> {
+        let version = name.rsplit_once(".v").map_or(name, |(_, version)| version);
+        let digits = version.split(|next: char| !next.is_ascii_digit());
+        digits.filter_map(|part| part.parse().ok()).collect()
+    };
+    numbers(csv) > numbers(than)
+}
+
 /// The watched objects at one moment.
 pub struct Snapshot {
     pub namespace: String,
@@ -136,6 +146,8 @@ pub enum Approves {
     #[default]
     Nothing,
     StartingCsv(String),
+    /// Each step on the way to this CSV, which is the goal.
+    UpTo(String),
     /// Nothing in the namespace is `Manual` any more, but OLM leaves an earlier plan waiting.
     NextCsv,
 }
@@ -236,6 +248,11 @@ impl Waiter {
         let runs = seen
             .csv(&status.installed_csv)
             .is_some_and(Object::has_succeeded);
+        let is_goal =
+            matches!(&self.intent.approves, Approves::UpTo(goal) if *goal == status.installed_csv);
+        if runs && is_goal {
+            return Decision::Done(Vec::new());
+        }
         let failures = [RESOLUTION_FAILED, UNPACK_FAILED].map(|kind| status.condition(kind));
         let mut warnings: Vec<_> = failures
             .into_iter()
@@ -312,7 +329,8 @@ impl Waiter {
         let csv = match &self.intent.approves {
             Approves::Nothing => return false,
             Approves::StartingCsv(csv) => csv,
-            Approves::NextCsv => &status.current_csv,
+            Approves::UpTo(goal) if is_newer(&status.current_csv, goal) => return false,
+            Approves::UpTo(_) | Approves::NextCsv => &status.current_csv,
         };
         plan.spec.cluster_service_version_names == [csv.as_str()]
     }

@@ -11,6 +11,8 @@ pub const SLOW_BUNDLE: &str = "slow-bundle";
 pub const BROKEN_BUNDLE: &str = "broken-bundle";
 /// The CSV of its version 2 stays in `Installing`.
 pub const NEVER_READY: &str = "never-ready";
+/// OLM v1 gives up on it.
+pub const BLOCKED: &str = "blocked";
 /// Does not exist.
 pub const MISSING: &str = "missing";
 

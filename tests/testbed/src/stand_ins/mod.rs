@@ -1,8 +1,9 @@
-//! Stand-ins for OLM and for the Sail and HyperConverged operators. They write the statuses that
-//! the real ones write, in the same order, and run nothing.
+//! Stand-ins for OLM v0 and v1, and for the Sail and HyperConverged operators. They write the
+//! statuses that the real ones write, in the same order, and run nothing.
 
 pub mod catalog;
 mod olm;
+mod olm_v1;
 
 use std::{
     sync::{
@@ -99,6 +100,9 @@ fn spawn(cluster: Cluster, pace: Duration, olm: bool) -> StandIns {
             std::thread::sleep(pace);
             if let Some(olm) = &mut olm {
                 olm.step();
+                if cluster.scope.is_none() {
+                    olm_v1::step(&cluster);
+                }
             }
             for (collection, condition) in OPERATED {
                 for resource in cluster.list(collection) {

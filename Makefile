@@ -1,14 +1,14 @@
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
-export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/helm/bin
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(TOOLS)/helm/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin
 
-BUNDLED := operator servicemesh virtualization powervs-machines hypervisor-sync fulfillment manifests
+BUNDLED := operator servicemesh virtualization powervs-machines hypervisor-sync fulfillment manifests helm
 FOR_TESTS := probe probe-controller proposer credentials manifest-installer
 # Without the paths of this checkout and of the crate cache in them, builds are byte-identical.
 REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.
 WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
 
-.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-traces test-chart-powers test-install lint guests dist
+.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-traces test-chart-powers test-charts test-install lint guests dist
 
 # The same selection of packages as the tests, so that both share one build of the dependencies.
 build:
@@ -41,7 +41,7 @@ test-sdks:
 	node --test tests/sdk/js/sdk.test.mjs
 
 test: test-guests test-sdks
-	tools/setup.sh registry languages metrics
+	tools/setup.sh registry languages metrics helm
 	cargo test --locked --workspace $(ARGS)
 
 test-traces: test-guests
@@ -52,6 +52,13 @@ test-chart-powers:
 	@test -d "$(RENDERED_CHARTS)" || { echo "set RENDERED_CHARTS to a folder of rendered charts" >&2; exit 1; }
 	tools/setup.sh cluster
 	cargo test --locked --workspace --lib powers::tests::server::charts -- --ignored --nocapture
+
+# CONTRIBUTING.md says what the folder CHARTS holds.
+test-charts: test-guests
+	@test -d "$(CHARTS)" || { echo "set CHARTS to a folder of charts" >&2; exit 1; }
+	tools/setup.sh helm helm3
+	cargo test --locked --workspace --test e2e charts::public -- --ignored --nocapture
+	PATH="$(TOOLS)/helm3/bin:$$PATH" cargo test --locked --workspace --test e2e charts::takeover
 
 test-install:
 	tools/setup.sh cluster

@@ -3,6 +3,7 @@
 //! Arguments choose among the groups below. With none, all run.
 
 mod ceiling;
+mod charts;
 mod mesh;
 mod nodes;
 mod objects;
@@ -17,12 +18,14 @@ use table::Table;
 
 type Group = fn(&Rig, &mut Table);
 
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 12] = [
     ("mesh", mesh::install),
     ("one", objects::one),
     ("many", objects::many),
     ("far", objects::far),
     ("ceiling", ceiling::measure),
+    ("templates", charts::templates),
+    ("charts", charts::installs),
     ("wake", wake::measure),
     ("nodes", nodes::sync),
     ("automations", tenants::tasks),
@@ -40,7 +43,11 @@ fn main() {
     );
     let mut table = Table::default();
     for (name, group) in GROUPS {
-        if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {
+        let lacks_charts = matches!(name, "templates" | "charts")
+            && std::env::var_os(testbed::charts::VARIABLE).is_none();
+        if chosen.is_empty() && lacks_charts {
+            eprintln!("left out: {name}, as CHARTS is not set");
+        } else if chosen.is_empty() || chosen.iter().any(|wanted| wanted == name) {
             eprintln!("measuring: {name}");
             group(&Rig::start(), &mut table);
         }

@@ -19,6 +19,17 @@ pub struct Sample {
 pub type Figure = fn(&Sample) -> Option<f64>;
 
 impl Sample {
+    /// Of runs that followed one another.
+    pub fn total(runs: &[Self]) -> Self {
+        let sum = |figure: Figure| runs.iter().map(figure).sum();
+        Self {
+            time: sum(|run| run.time),
+            memory: runs.iter().filter_map(|run| run.memory).reduce(f64::max),
+            client: sum(|run| run.client),
+            server: None,
+        }
+    }
+
     pub fn p99(mut times: Vec<f64>) -> Self {
         times.sort_by(f64::total_cmp);
         Self {

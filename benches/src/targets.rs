@@ -1,7 +1,7 @@
 //! What the figures should be, and whether they are.
 
 use crate::{
-    ceiling, mesh, nodes, objects,
+    ceiling, charts, mesh, nodes, objects,
     table::{Figure, Key, Table, show},
     tenants, wake,
 };
@@ -20,7 +20,7 @@ enum Target {
 
 use Target::*;
 
-const TARGETS: [(&str, Target); 27] = [
+const TARGETS: [(&str, Target); 35] = [
     (mesh::INSTALL, Time("kubectl", 0.25)),
     (mesh::AGAIN, Time("kubectl", 0.15)),
     (objects::ONE, Time("kubectl", 0.33)),
@@ -35,6 +35,14 @@ const TARGETS: [(&str, Target); 27] = [
     (ceiling::CONFIG_MAPS, Time(ceiling::WITHOUT, 1.1)),
     (ceiling::DEPLOYMENTS, Time(ceiling::WITHOUT, 1.1)),
     (ceiling::CHANGED, Time(ceiling::WITHOUT, 2.2)),
+    (charts::ALL, Time("Helm", 0.5)),
+    (charts::LARGE, Time("Helm", 0.5)),
+    (charts::LARGE, Memory("Helm", 0.75)),
+    (charts::LARGE_COLD, Time("Helm", 2.0)),
+    (charts::INSTALLS[0].first, Time("Helm", 0.5)),
+    (charts::INSTALLS[1].first, Time("Helm", 0.5)),
+    (charts::INSTALLS[0].again, Time("Helm", 0.25)),
+    (charts::INSTALLS[1].again, Time("Helm", 0.25)),
     (wake::WAKE, Later("bare watch", 5.0)),
     (nodes::MANY, Time("native", 1.2)),
     (nodes::MANY, Time("kopf", 0.5)),

@@ -64,7 +64,9 @@ async fn files_of(case: &Case, folder: &Path) -> Result<Tree> {
             );
         }
         Some(CaseFiles::Path(path)) => {
-            tree = fetch.tree(&folder.join(path).to_string_lossy()).await?
+            tree = fetch
+                .source((&*folder.join(path).to_string_lossy()).into())
+                .await?
         }
         Some(CaseFiles::Inline(texts)) => {
             for (path, text) in texts {

@@ -192,6 +192,7 @@ impl<'a> Uninstall<'a> {
         ReleaseOptions {
             consent: self.session.guard.consent.clone(),
             installer: self.options.installer.clone(),
+            uninstall: Some(self.options.removal),
             proposal: ProposalOptions {
                 edits: edits.unwrap_or_default(),
                 // The release is there already.

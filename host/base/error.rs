@@ -158,6 +158,7 @@ pub(crate) mod reason {
     pub const INVALID_CALL: &str = "InvalidCall";
     pub const INVALID_INPUT: &str = "InvalidInput";
     pub const KIND_NOT_SERVED: &str = "KindNotServed";
+    pub const LIMIT_EXCEEDED: &str = "LimitExceeded";
     pub const NOT_FOUND: &str = "NotFound";
     pub const OUTCOME_UNKNOWN: &str = "OutcomeUnknown";
     pub const TIMEOUT: &str = "Timeout";
@@ -258,7 +259,7 @@ impl From<ApiError> for Error {
         let kind = match error.reason.as_str() {
             reason::INVALID_INPUT => ErrorKind::Usage,
             reason::DENIED => ErrorKind::Denied,
-            reason::TIMEOUT => ErrorKind::Limit,
+            reason::TIMEOUT | reason::LIMIT_EXCEEDED => ErrorKind::Limit,
             _ if error.is_rbac() => ErrorKind::Denied,
             _ => ErrorKind::Failed,
         };

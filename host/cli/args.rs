@@ -5,6 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, ValueEnum, builder::FalseyValueParser};
 
 use super::{
+    chart::TemplateArgs,
     history::{GetArgs, RollbackArgs},
     install::InstallArgs,
     source::{ContentArgs, InstallerArgs},
@@ -31,6 +32,8 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Install or upgrade a source as a release, wait until it is ready, and prune
     Install(Box<InstallArgs>),
+    /// Print what a Helm chart renders to, without a cluster
+    Template(Box<TemplateArgs>),
     /// Run a plugin. With a plugin and --help, list its inputs
     #[command(disable_help_flag = true)]
     Run(RunArgs),
@@ -201,7 +204,7 @@ fn parse_request_timeout(text: &str) -> Result<Duration, String> {
 #[command(next_help_heading = "Input")]
 pub(super) struct InputArgs {
     /// A YAML or JSON file, or - for standard input; later ones win
-    #[arg(short, long = "file", value_name = "FILE")]
+    #[arg(short, long = "file", alias = "values", value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Set one field, over the files
     #[arg(long, value_name = "PATH=VALUE")]
@@ -357,6 +360,9 @@ pub(super) struct UninstallArgs {
     /// The plugin whose uninstall step runs [default: the recorded one, if it is at hand]
     #[arg(long)]
     pub plugin: Option<String>,
+    /// Skip the plugin's uninstall step, and so a chart's delete hooks
+    #[arg(long, conflicts_with = "plugin")]
+    pub no_hooks: bool,
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,

@@ -28,10 +28,15 @@ use crate::{
 pub(super) async fn inspect(mut context: Context, args: InspectArgs) -> Result<()> {
     context.set_limits(&args.limit)?;
 
-    if source::is_source(&args.plugin) {
+    if source::is_source(&args.plugin) || args.installer.chart.repo.is_some() {
         return inspect_source::inspect(context, args).await;
     }
-    let plugin = context.plugin(&args.plugin, &args.source).await?;
+    let plugin = match context.plugin(&args.plugin, &args.source).await {
+        Err(_) if context.names_chart(&args.plugin, &args.source).await? => {
+            return inspect_source::inspect(context, args).await;
+        }
+        plugin => plugin?,
+    };
     match args.output {
         None => terminal::print(&overview(&plugin)),
         Some(InspectFormat::Json) => terminal::document(&facts(&plugin), Format::Json),

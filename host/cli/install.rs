@@ -15,7 +15,10 @@ use super::{
 };
 use crate::{
     action::{Outcome, Run},
-    base::{error::Result, progress::printable},
+    base::{
+        error::Result,
+        progress::{printable, printable_lines},
+    },
     k8s::Target,
     plugin::permissions::consent::Consent,
     release::{RemovalOptions, proposal::Change},
@@ -25,7 +28,8 @@ use crate::{
 pub(super) struct InstallArgs {
     /// The release's name
     pub name: String,
-    /// Manifests: a file, a folder, a URL, or - for standard input
+    /// A chart: a folder, a .tgz, oci://REF, or a name with --repo. Or manifests: a file, a folder,
+    /// a URL, or - for standard input
     #[arg(value_name = "SOURCE")]
     pub what: String,
     /// Write nothing, and show what would change. Exits as `host diff` does
@@ -146,7 +150,12 @@ pub(super) fn show(
             for line in change_lines(outcome) {
                 terminal::print(&format!("{}\n", printable(&line)))?;
             }
-            if !outcome.output.is_null() {
+            if let Some(notes) = outcome.output["notes"].as_str() {
+                terminal::print(&format!(
+                    "\n{}\n",
+                    printable_lines(notes.trim_matches('\n'))
+                ))?;
+            } else if !outcome.output.is_null() {
                 terminal::document(&outcome.output, Format::Yaml)?;
             }
         }

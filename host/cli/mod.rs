@@ -4,6 +4,7 @@
 //! action and shows its result.
 
 mod args;
+mod chart;
 mod context;
 mod history;
 mod inspect;
@@ -87,6 +88,7 @@ fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
 async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
     match chosen {
         Command::Install(args) => return install::install(context, *args).await,
+        Command::Template(args) => chart::template(context, *args).await,
         Command::Run(args) => return run::run(context, args, false).await,
         Command::Diff(args) => return run::run(context, args, true).await,
         Command::List {

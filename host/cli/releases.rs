@@ -196,7 +196,9 @@ pub(super) async fn uninstall(mut context: Context, args: UninstallArgs) -> Resu
     let found = status::find(&context.session, &args.release).await?;
     let plugin = match (&args.plugin, &found.record) {
         (Some(name), _) => Some(context.plugin(name, &args.source).await?),
-        (None, Some(record)) if record.plugin.uninstalls && !args.keep_objects => {
+        (None, Some(record))
+            if record.plugin.uninstalls && !args.keep_objects && !args.no_hooks =>
+        {
             recorded_plugin(&context, &record.plugin, &args).await
         }
         _ => None,

@@ -106,6 +106,16 @@ impl RegistryArgs {
     }
 }
 
+impl SourceArgs {
+    pub fn read_key(&self) -> Result<Option<PublicKey>> {
+        let Some(file) = &self.key else {
+            return Ok(None);
+        };
+        let key = PublicKey::parse(&String::from_utf8_lossy(&yaml::read_file(file)?));
+        key.map(Some).map_err(|error| error.within("--key"))
+    }
+}
+
 impl Context {
     pub fn set_limits(&mut self, flags: &[String]) -> Result<()> {
         for flag in flags {
@@ -174,11 +184,7 @@ impl Context {
                 bundled => bundled,
             };
         }
-        let read_key = |file| {
-            PublicKey::parse(&String::from_utf8_lossy(&yaml::read_file(file)?))
-                .map_err(|error| error.within("--key"))
-        };
-        let demanded = source.key.as_deref().map(read_key).transpose()?;
+        let demanded = source.read_key()?;
         let of_policy = self
             .session
             .guard

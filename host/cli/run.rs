@@ -17,7 +17,10 @@ use crate::{
         progress::{printable, printable_lines},
         text::count,
     },
-    plugin::{files::Tree, permissions::consent::Consent},
+    plugin::{
+        files::{Fetch, Tree},
+        permissions::consent::Consent,
+    },
     release::RemovalOptions,
 };
 
@@ -37,8 +40,15 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
     let mut files = Tree::default();
     let mut files_source = None;
     if let Some(tree) = &args.tree {
-        let fetch = context.fetch(&args.content, &args.source)?;
-        files = context.session.bounded(fetch.tree(tree)).await?;
+        // Here --key is for the plugin.
+        let fetch = Fetch {
+            key: None,
+            ..context.fetch(&args.content, &args.source)?
+        };
+        files = context
+            .session
+            .bounded(fetch.source(tree.as_str().into()))
+            .await?;
         files_source = source::as_recorded(tree, args.record.as_ref());
     }
     let options = RunOptions {

@@ -10,6 +10,7 @@ use clap::Args;
 use super::{
     Context,
     args::{InputArgs, SourceArgs},
+    chart::{self, ChartArgs},
     package,
 };
 use crate::{
@@ -21,14 +22,14 @@ use crate::{
     },
     plugin::{
         INSTALLERS, Plugin,
-        files::{self, Fetch, Tree},
+        files::{self, Fetch, Location, Tree},
         input::Input,
     },
     release::proposal::AllowedLookup,
 };
 
 /// How files are read, and what becomes of the objects that are made of them.
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Files and proposals")]
 pub(super) struct ContentArgs {
     /// Let a link in a local folder lead out of it
@@ -55,6 +56,8 @@ pub(super) struct InstallerArgs {
     /// The version of the chart or operator
     #[arg(long, value_name = "VERSION")]
     pub version: Option<String>,
+    #[command(flatten)]
+    pub chart: ChartArgs,
 }
 
 /// A SOURCE, with all the flags that say how to read it.
@@ -64,6 +67,14 @@ pub(super) struct Source<'a> {
     pub content: &'a ContentArgs,
     pub input: &'a InputArgs,
     pub registry: &'a SourceArgs,
+}
+
+impl Source<'_> {
+    fn is_in_registry(&self) -> bool {
+        let repo = self.installer.chart.repo.as_deref();
+        repo.unwrap_or(self.name)
+            .starts_with(crate::plugin::registry::SCHEME)
+    }
 }
 
 /// The run that installs a source.
@@ -128,6 +139,10 @@ impl Context {
             is_shallow: false,
             follows_links: content.follow_links,
             authorities,
+            registry: Some(source.registry.open()?.with_helm_logins().into()),
+            key: source.read_key()?,
+            reads_helm_settings: true,
+            reach: net::Reach::default(),
         })
     }
 
@@ -136,19 +151,29 @@ impl Context {
         if source.name == "-" && source.input.files.iter().any(|file| file == Path::new("-")) {
             return Err(Error::usage("standard input can be read only once"));
         }
-        if source.registry.key.is_some() {
+        if source.registry.key.is_some() && !source.is_in_registry() {
             return Err(Error::usage(
                 "--key checks a signature in a registry, so it needs an oci:// source",
             ));
         }
         if source.name.starts_with(package::SCHEME) {
+            source.installer.chart.refuse()?;
             return package::installer(source);
         }
         let fetch = Fetch {
             is_shallow: !source.installer.recursive,
             ..self.fetch(source.content, source.registry)?
         };
-        let files = self.session.bounded(fetch.tree(source.name)).await?;
+        let location = Location {
+            source: source.name,
+            repo: source.installer.chart.repo.as_deref(),
+            version: source.installer.version.as_deref(),
+        };
+        let files = self.session.bounded(fetch.source(location)).await?;
+        if files.is_chart() {
+            return chart::installer(source, files);
+        }
+        source.installer.chart.refuse()?;
         Ok(Installer {
             plugin: Plugin::bundled("manifests")?,
             input: source.input.read()?,
@@ -162,7 +187,7 @@ impl Context {
 pub(super) fn as_recorded(source: &str, file: Option<&PathBuf>) -> Option<String> {
     let folder = std::path::absolute(file?).ok()?.parent()?.to_owned();
     if files::is_url(source) {
-        return source.parse().ok().map(|url| files::shown(&url));
+        return source.parse().ok().map(|url| net::shown(&url));
     }
     if source == "-" {
         return Some(source.into());

@@ -79,8 +79,9 @@ impl<'a> Cleared<'a> {
         self.request.dry_run
     }
 
+    /// A release's label counts only where the release's own manager has set it.
     pub fn field_manager(&self) -> &str {
-        if self.is_by_plugin() {
+        if self.is_by_plugin() || self.request.part_of.is_some() {
             &self.pipeline.context().field_manager
         } else {
             HOST_MANAGER

@@ -8,6 +8,7 @@ macro_rules! bundle {
 
 pub(super) static ALL: &[(&str, &[u8])] = bundle!(
     "fulfillment",
+    "helm",
     "hypervisor-sync",
     "manifests",
     "operator",

@@ -68,7 +68,8 @@ impl Release {
         let is_absorbed = |entry: Entry<'_>| {
             entry.subresource().is_empty()
                 && (PREDECESSORS.contains(&entry.manager())
-                    || Some(entry.manager()) == former_owner)
+                    || Some(entry.manager()) == former_owner
+                    || self.is_helms_entry(existing, entry))
         };
         // Fields that were taken over stay so. That must not happen for an apply that is refused.
         let trial = Request {

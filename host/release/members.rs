@@ -95,7 +95,8 @@ impl Release {
         // Some objects are served under two kinds.
         let mut seen = HashSet::new();
         for kind in &kinds {
-            let Some(api_version) = self.served_version(kind).await? else {
+            let served = self.served_version(&kind.api_version, &kind.kind);
+            let Some(api_version) = served.await? else {
                 continue;
             };
             let mut places: Vec<Option<&str>> = kind
@@ -188,8 +189,12 @@ impl Release {
 
     /// The recorded version of a kind, or another if that one is no longer served. `None` if the
     /// kind is gone.
-    async fn served_version(&self, kind: &Kind) -> Result<Option<String>> {
-        let recorded = Target::kind(&kind.api_version, &kind.kind, None);
+    pub(super) async fn served_version(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<String>> {
+        let recorded = Target::kind(api_version, kind, None);
         if self.host.resolve(&recorded).await?.is_some() {
             return Ok(Some(recorded.api_version));
         }
@@ -199,7 +204,7 @@ impl Release {
             .await?
             .unwrap_or_default();
         for version in group.items("versions") {
-            let other = Target::kind(version.text("groupVersion"), &kind.kind, None);
+            let other = Target::kind(version.text("groupVersion"), kind, None);
             if names::is_api_version(&other.api_version)
                 && self.host.resolve(&other).await?.is_some()
             {

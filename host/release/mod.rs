@@ -6,6 +6,7 @@ mod autoscaler;
 mod batch;
 mod client;
 mod collateral;
+mod helm;
 pub(crate) mod history;
 mod inventory;
 pub(crate) mod lease;
@@ -36,6 +37,7 @@ use serde_json::Value;
 use tokio::sync::{OnceCell, watch};
 
 pub(crate) use client::ReleaseClient;
+pub(crate) use helm::HelmRelease;
 pub(crate) use inventory::Inventory;
 pub(crate) use name::Name;
 pub(crate) use namespace::ensure_namespace;
@@ -100,6 +102,8 @@ pub(crate) struct ReleaseOptions {
     pub proposal: ProposalOptions,
     pub files: Arc<Tree>,
     pub history: HistoryOptions,
+    /// What the user allows, if the release is being uninstalled.
+    pub uninstall: Option<RemovalOptions>,
 }
 
 impl ReleaseOptions {
@@ -117,6 +121,7 @@ impl ReleaseOptions {
             proposal: ProposalOptions::default(),
             files: Arc::default(),
             history: HistoryOptions::default(),
+            uninstall: None,
         }
     }
 }
@@ -133,6 +138,8 @@ pub(crate) struct Release {
     is_leased: watch::Sender<bool>,
     /// The record as the run found it.
     before: OnceLock<Record>,
+    /// The Helm release that the run takes over.
+    helm: OnceLock<HelmRelease>,
     /// The record as it is now. It is locked while it is being stored.
     record: tokio::sync::Mutex<Option<Record>>,
     applied: Mutex<Applied>,
@@ -171,6 +178,7 @@ impl Release {
             leases: OnceLock::new(),
             is_leased: watch::Sender::new(false),
             before: OnceLock::new(),
+            helm: OnceLock::new(),
             record: tokio::sync::Mutex::default(),
             applied: Mutex::default(),
             proposals: Mutex::default(),

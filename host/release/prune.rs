@@ -1,13 +1,19 @@
 //! Deletes the members that a successful run did not apply.
 
-use super::{Release, Removal, RemovalOptions, Spared, members::Member, proposal::Change};
+use std::collections::HashSet;
+
+use super::{
+    Release, Removal, RemovalOptions, Spared,
+    members::{Member, Members},
+    proposal::Change,
+};
 use crate::{
     base::{
         error::{Error, Result},
         remedy::Remedy,
         text::first_few,
     },
-    k8s::{Target, access::Action},
+    k8s::{Identity, Target, access::Action},
     plugin::permissions::{Rules, consent::Consent},
 };
 
@@ -27,13 +33,27 @@ pub(crate) struct PruneOptions {
 }
 
 impl Release {
+    /// Whether an earlier run, or Helm, may have left something to prune.
+    pub(super) fn has_past(&self) -> bool {
+        self.before().is_some() || self.upgrades_helm_release()
+    }
+
+    /// The members other than these, with those of the Helm release that the run takes over.
+    pub(super) async fn stale_besides(&self, kept: &HashSet<Identity>) -> Result<Members> {
+        let mut stale = self.members_besides(kept).await?;
+        if self.upgrades_helm_release() {
+            stale.owned.extend(self.helm_members_besides(kept).await?);
+        }
+        Ok(stale)
+    }
+
     /// Afterwards the record covers only what is left.
     pub async fn prune(&self, options: &PruneOptions) -> Result<()> {
-        if self.applied.lock().objects.is_empty() || self.before().is_none() {
+        if self.applied.lock().objects.is_empty() || !self.has_past() {
             return Ok(());
         }
         let kept = self.applied.lock().objects.clone();
-        let mut stale = self.members_besides(&kept).await?;
+        let mut stale = self.stale_besides(&kept).await?;
         {
             let applied = self.applied.lock();
             let is_stale = |member: &Member| !applied.uids.contains(member.uid());

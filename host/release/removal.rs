@@ -161,10 +161,14 @@ impl Release {
                 return Ok(Some(Spared::AppliedBy(release.into())));
             }
         }
-        Ok(
-            ownership::other_tool(&member.metadata, |manager| self.is_own_manager(manager))
-                .map(Spared::ManagedBy),
-        )
+        let object = &member.metadata;
+        let is_inherited = |manager: &str| {
+            let mut entries = managed_fields::entries(object);
+            self.helm().is_some()
+                && entries.any(|it| it.manager() == manager && self.is_helms_entry(object, it))
+        };
+        let is_ours = |manager: &str| self.is_own_manager(manager) || is_inherited(manager);
+        Ok(ownership::other_tool(object, is_ours).map(Spared::ManagedBy))
     }
 
     fn check_policy(&self, target: &Target) -> Result<()> {

@@ -4,6 +4,7 @@ mod adoption;
 mod applying;
 mod authoring;
 mod cases;
+mod charts;
 mod cli;
 mod compatibility;
 mod compiling;

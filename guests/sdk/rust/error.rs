@@ -31,6 +31,8 @@ pub enum Reason {
     InvalidInput,
     /// The server does not serve the kind.
     KindNotServed,
+    /// The plugin stopped at a limit of its own: exit code 4.
+    LimitExceeded,
     /// Something that a write needs is absent.
     NotFound,
     /// A write may or may not have happened.
@@ -54,6 +56,7 @@ impl Reason {
             Self::InvalidCall => "InvalidCall",
             Self::InvalidInput => "InvalidInput",
             Self::KindNotServed => "KindNotServed",
+            Self::LimitExceeded => "LimitExceeded",
             Self::NotFound => "NotFound",
             Self::OutcomeUnknown => "OutcomeUnknown",
             Self::Timeout => "Timeout",

@@ -40,6 +40,12 @@ pub struct Release {
     pub revision: u64,
     /// Whether it has been installed before.
     pub upgrade: bool,
+    /// Whether the run goes back to an earlier revision.
+    #[serde(default)]
+    pub rollback: bool,
+    /// Whether the run only corrects drift, with the source and input of the last success.
+    #[serde(default)]
+    pub repeat: bool,
     /// 64 hex digits. Derive all that is to be random from it, so that the run can be repeated.
     pub seed: String,
     /// The time to use, in milliseconds since 1970.
@@ -192,4 +198,9 @@ pub fn settle_within<'a>(
 /// Deletes an object if it is the release's own, and gives whether there was one.
 pub fn remove(object: &Planned) -> Result<bool> {
     Ok(host::remove(object.number, "")?)
+}
+
+/// In an uninstall step: has the host delete the release's members now, and not after the step.
+pub fn remove_members() -> Result<()> {
+    Ok(host::remove_members("")?)
 }

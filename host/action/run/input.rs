@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Run;
 use crate::{
     action::{history::History, status::Found},
     base::error::{Error, Result},
-    gate::Endpoint,
+    gate::{Endpoint, HostGate},
     plugin::{input::Prepared, permissions::template::Scope},
-    release::{Name, Record},
+    release::{HelmRelease, Name, Record},
 };
+
+/// The input field in which a task takes the values of a Helm release that it adopts.
+const VALUES: &str = "values";
 
 impl Run {
     pub(super) async fn prepare_input(
@@ -34,7 +37,11 @@ impl Run {
             namespace: namespace.into(),
             name,
         };
-        let Some(earlier) = self.earlier_input(&found).await? else {
+        let mut earlier = self.earlier_input(&found).await?;
+        if earlier.is_none() {
+            earlier = self.input_from_helm(&host, &found.name).await?;
+        }
+        let Some(earlier) = earlier else {
             self.session.reporter.warn(format!(
                 "the release {:?} has no successful run whose input could be reused",
                 found.name.name
@@ -42,6 +49,18 @@ impl Run {
             return self.input.prepare(schema);
         };
         self.input.clone().over(earlier).prepare(schema)
+    }
+
+    async fn input_from_helm(&self, host: &HostGate, name: &Name) -> Result<Option<Value>> {
+        let manifest = self.plugin.manifest();
+        // Only a task that proposes is asked about the takeover before it can write.
+        let takes_values =
+            manifest.schema().field(VALUES).is_declared() && manifest.permissions.proposes();
+        if !(self.options.apply.adopt && takes_values) {
+            return Ok(None);
+        }
+        let helm = HelmRelease::read(host, &name.name).await?;
+        Ok(helm.map(|helm| json!({VALUES: helm.values})))
     }
 
     /// The record has it, unless it is large or may be secret.

@@ -41,3 +41,11 @@ pub(super) fn check(
     }
     Ok(())
 }
+
+/// For a task that has proposed. The host masks every value of its Secrets, be it only a user's
+/// name, and a chart's notes that mention one must not fail an install that has succeeded.
+pub(super) fn mask(returned: &mut Returned, redactor: &Redactor) {
+    if let Some(notes) = returned.output.get_mut("notes") {
+        *notes = redactor.value(notes.take());
+    }
+}

@@ -67,7 +67,10 @@ impl Run {
             let invoker = self.invoker(client, None, input).await?;
             let returned = invoker.call(Export::Run).await;
             invoker.save_recording()?;
-            let returned = returned?;
+            let mut returned = returned?;
+            if release.review().is_some() {
+                result::mask(&mut returned, &session.reporter.redactor);
+            }
             result::check(
                 &returned,
                 &self.plugin,
@@ -76,8 +79,11 @@ impl Run {
             )?;
             if options.prune {
                 release.prune(&self.prune_options(harmless)).await?;
+            } else {
+                release.warn_of_helm_leftovers().await?;
             }
             release.conclude(Ok(&returned.output)).await?;
+            release.finish_helm_takeover().await?;
             let mut outcome = self
                 .outcome(returned, gates, invoker.gate(), release.review())
                 .await?;

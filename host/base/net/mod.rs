@@ -1,12 +1,14 @@
 //! What connections to clusters, registries and identity providers have in common.
 
 pub(crate) mod proxy;
+mod reach;
 
 use std::time::Duration;
 
 use rustls_pki_types::{CertificateDer, pem::PemObject};
 
 use self::proxy::Proxies;
+pub(crate) use self::reach::{Reach, shown};
 use crate::base::error::{Error, Result, root_cause};
 
 pub(crate) const USER_AGENT: &str = concat!("kubehost/", env!("CARGO_PKG_VERSION"));

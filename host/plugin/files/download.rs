@@ -1,32 +1,13 @@
 //! Files at a URL.
 
-use reqwest::{Url, redirect};
+use reqwest::Url;
 
 use super::{Fetch, Tree};
 use crate::base::{
     error::{Error, Result, root_cause},
     limits::Limit,
-    net,
+    net::{self, Reach, shown},
 };
-
-const MOST_REDIRECTS: usize = 10;
-
-/// A URL without the parts that may hold credentials.
-pub(crate) fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
-}
-
-/// The library itself keeps credentials from another host or port.
-fn follow(attempt: redirect::Attempt<'_>) -> redirect::Action {
-    let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
-    if attempt.previous().len() > MOST_REDIRECTS {
-        attempt.error("it redirects too often")
-    } else if was_secure && attempt.url().scheme() != "https" {
-        attempt.error("it redirects to an address without TLS")
-    } else {
-        attempt.follow()
-    }
-}
 
 impl Fetch {
     pub(super) async fn download_tree(&self, source: &str) -> Result<Tree> {
@@ -44,12 +25,13 @@ impl Fetch {
     /// A user and password in the URL are sent as basic authentication.
     pub async fn download(&self, url: &Url) -> Result<Vec<u8>> {
         let failed = |cause: String| Error::failed(format!("cannot fetch {}: {cause}", shown(url)));
-        let broken = |error: reqwest::Error| failed(root_cause(&error.without_url()));
+        let broken = |error: reqwest::Error| {
+            Reach::refusal_in(&error).unwrap_or_else(|| failed(root_cause(&error.without_url())))
+        };
+        self.reach.check(&shown(url))?;
         let client = net::http_client_with(&self.authorities, |builder| {
             // A Referer would carry the query, which may hold a token.
-            builder
-                .redirect(redirect::Policy::custom(follow))
-                .referer(false)
+            builder.redirect(self.reach.redirects(None)).referer(false)
         })?;
         let response = client.get(url.clone()).send().await.map_err(broken)?;
         if !response.status().is_success() {

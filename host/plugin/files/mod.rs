@@ -4,21 +4,24 @@
 //! what is in that map, so no path of its own ever reaches the file system.
 
 mod archive;
+mod chart;
 mod download;
 mod local;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, io::Read, path::Path};
+use std::{collections::BTreeMap, io::Read, path::Path, sync::Arc};
 
 use bytes::Bytes;
 use rustls_pki_types::CertificateDer;
 
-pub(crate) use self::download::shown;
+pub(crate) use self::chart::Location;
+use super::registry::{PublicKey, Registry};
 use crate::base::{
     error::{Error, Result},
     format::digest,
     limits::{Limit, Limits},
+    net::Reach,
     progress::Reporter,
 };
 
@@ -43,6 +46,14 @@ pub(crate) struct Fetch {
     pub follows_links: bool,
     /// Authorities to trust beside the system's.
     pub authorities: Vec<CertificateDer<'static>>,
+    /// For `oci://`. Without it such an address is refused.
+    pub registry: Option<Arc<Registry>>,
+    /// The key whose signature a source must have.
+    pub key: Option<PublicKey>,
+    /// Whether the user's Helm repositories are known, with their names and logins.
+    pub reads_helm_settings: bool,
+    /// Bounds every address: those of indexes, dependencies, redirects and token services too.
+    pub reach: Reach,
 }
 
 pub(crate) fn is_url(source: &str) -> bool {
@@ -52,9 +63,14 @@ pub(crate) fn is_url(source: &str) -> bool {
 
 impl Fetch {
     /// Reads a file, a folder, a URL, or standard input for `-`. A gzipped archive is unpacked.
-    pub async fn tree(&self, source: &str) -> Result<Tree> {
+    async fn tree(&self, source: &str) -> Result<Tree> {
         if is_url(source) {
             return self.download_tree(source).await;
+        }
+        if self.reach.is_bounded() {
+            return Err(Error::denied(
+                "files must come from oci:// or a URL here, not from a local path",
+            ));
         }
         let fetch = self.clone();
         let path = Path::new(source).to_owned();
@@ -67,7 +83,10 @@ impl Fetch {
     /// The tree of one file or, if that is an archive, of what it holds.
     pub fn tree_of_file(&self, name: &str, contents: Vec<u8>) -> Result<Tree> {
         if archive::is_gzip(&contents) {
-            return archive::unpack(&contents, &self.limits).map_err(|error| error.within(name));
+            let unpacked = archive::unpack(&contents, &self.limits);
+            let mut tree = unpacked.map_err(|error| error.within(name))?;
+            tree.mark_if_packaged_chart(&self.limits)?;
+            return Ok(tree);
         }
         let mut tree = Tree::default();
         tree.insert(name, contents.into(), &self.limits)?;

@@ -1,3 +1,5 @@
+//! Tests of archives, local folders, and the addresses that a fetch may ask.
+
 use std::{fs, io::Write, os::unix::fs::symlink};
 
 use flate2::{Compression, write::GzEncoder};
@@ -132,4 +134,93 @@ fn shallow_read_leaves_folders_out() {
 fn endless_file_ends_at_the_limit() {
     let read = limited("fileBytes", "1Mi").local_tree(Path::new("/dev/zero"));
     assert!(refusal(read).contains("fileBytes limit"));
+}
+
+/// Answers every request on loopback with this status, these headers and this body.
+async fn server(head: String, body: Vec<u8>) -> String {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    let head = format!(
+        "HTTP/1.1 {head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    let reply = [head.into_bytes(), body].concat();
+    tokio::spawn(async move {
+        while let Ok((mut stream, _)) = listener.accept().await {
+            let _request = stream.read(&mut [0; 4096]).await;
+            stream.write_all(&reply).await.unwrap();
+        }
+    });
+    address
+}
+
+async fn server_of(body: impl Into<Vec<u8>>) -> String {
+    server("200 OK".into(), body.into()).await
+}
+
+/// Fetches with only the server at `allowed` in reach, and expects a refusal of `other`.
+async fn assert_out_of_reach(location: Location<'_>, allowed: &str, other: &str) {
+    let allowed = format!("{allowed}/");
+    let fetch = Fetch {
+        reach: Reach::only(move |address| address.starts_with(&allowed)),
+        registry: Some(Registry::new(true, None).into()),
+        ..Fetch::default()
+    };
+    let error = fetch.source(location).await.err().expect("a refusal");
+    assert_eq!(
+        error.kind(),
+        crate::base::error::ErrorKind::Denied,
+        "{error}"
+    );
+    assert!(error.to_string().contains(other), "{error}");
+}
+
+#[tokio::test]
+async fn bounded_fetch_reads_no_local_path() {
+    assert_out_of_reach("Cargo.toml".into(), "", "local path").await;
+}
+
+#[tokio::test]
+async fn redirect_is_bounded() {
+    let other = server_of("a: b").await;
+    let own = server(format!("302 Found\r\nlocation: {other}/a"), Vec::new()).await;
+    assert_out_of_reach(own.as_str().into(), &own, &other).await;
+}
+
+#[tokio::test]
+async fn address_in_an_index_is_bounded() {
+    let other = server_of("a: b").await;
+    let index = format!("entries: {{web: [{{version: 1.0.0, urls: ['{other}/a']}}]}}");
+    let own = server_of(index).await;
+    let location = Location {
+        repo: Some(&own),
+        .."web".into()
+    };
+    assert_out_of_reach(location, &own, &other).await;
+}
+
+#[tokio::test]
+async fn repository_of_a_dependency_is_bounded() {
+    let other = server_of("a: b").await.replace("http:", "oci:");
+    let chart = format!("dependencies: [{{name: db, version: 1.0.0, repository: '{other}'}}]");
+    let packed = archive(&[("web/Chart.yaml", EntryType::Regular, chart.as_bytes())]);
+    let own = server_of(packed).await;
+    assert_out_of_reach(own.as_str().into(), &own, &other).await;
+}
+
+#[tokio::test]
+async fn redirect_of_a_registry_is_bounded() {
+    let other = server_of("{}").await;
+    let own = server(format!("307 Go\r\nlocation: {other}/a"), Vec::new()).await;
+    let own = own.replace("http:", "oci:");
+    assert_out_of_reach(format!("{own}/web:1").as_str().into(), &own, &other).await;
+}
+
+#[tokio::test]
+async fn token_service_is_bounded() {
+    let other = server_of("{}").await;
+    let challenge = format!("401 No\r\nwww-authenticate: Bearer realm=\"{other}/token\"");
+    let own = server(challenge, Vec::new()).await.replace("http:", "oci:");
+    assert_out_of_reach(format!("{own}/web:1").as_str().into(), &own, &other).await;
 }

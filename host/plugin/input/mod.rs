@@ -184,7 +184,8 @@ fn marker(pointer: &str) -> Value {
     json!({MARKER: pointer})
 }
 
-fn merge(base: &mut Value, over: Value) {
+/// Objects are merged key by key. Anything else replaces what was there.
+pub(crate) fn merge(base: &mut Value, over: Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {
@@ -199,7 +200,8 @@ fn merge(base: &mut Value, over: Value) {
 pub(crate) fn dropped_paths(before: &Value, now: &Value) -> Vec<String> {
     let mut dropped = Vec::new();
     for (key, value) in before.as_object().into_iter().flatten() {
-        if key == MARKER {
+        // A secret's marker, or another note on the values.
+        if key.starts_with('$') {
             continue;
         }
         let Some(kept) = now.get(key) else {

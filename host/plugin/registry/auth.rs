@@ -109,6 +109,7 @@ async fn ask_service(
     if realm.scheme() != "https" && !repository.registry.plain_http {
         return Err(repository.failure("its token service does not use HTTPS"));
     }
+    repository.check_reach(&realm)?;
     let scope = format!(
         "repository:{}:{}",
         repository.reference.repository(),

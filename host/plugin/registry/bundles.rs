@@ -150,7 +150,7 @@ async fn referrers(repository: &Repository<'_>, pinned: &str) -> Result<Vec<Desc
 }
 
 /// From `Link: <URL>; rel="next"`, if that is on the same registry.
-fn next_page(response: &Response) -> Option<Url> {
+pub(super) fn next_page(response: &Response) -> Option<Url> {
     let link = response.headers().get(LINK)?.to_str().ok()?;
     let (target, _) = link.strip_prefix('<')?.split_once('>')?;
     let next = response.url().join(target).ok()?;

@@ -34,7 +34,28 @@ pub(super) struct Account {
 pub(super) enum Accounts {
     /// Docker's file, which is read only if a registry asks for credentials.
     OfUser,
+    /// Helm's file, and then Docker's.
+    OfHelmUser,
     OfTenant(DockerConfig),
+}
+
+/// One of Helm's files, if it exists. `variable` may give another path for it.
+pub(crate) fn helm_settings_file(variable: &str, name: &str) -> Option<PathBuf> {
+    let from = |name| {
+        std::env::var_os(name)
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    };
+    let usual = if cfg!(target_os = "macos") {
+        "Library/Preferences/helm"
+    } else {
+        ".config/helm"
+    };
+    let folder = from("HELM_CONFIG_HOME")
+        .or_else(|| Some(from("XDG_CONFIG_HOME")?.join("helm")))
+        .or_else(|| Some(std::env::home_dir()?.join(usual)));
+    let file = from(variable).or_else(|| Some(folder?.join(name)))?;
+    file.exists().then_some(file)
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +97,14 @@ impl Accounts {
     pub async fn find(&self, reference: &Reference) -> Result<Account> {
         match self {
             Self::OfUser => DockerConfig::of_user()?.account(reference).await,
+            Self::OfHelmUser => {
+                let file = helm_settings_file("HELM_REGISTRY_CONFIG", "registry/config.json");
+                let account = DockerConfig::read(file)?.account(reference).await?;
+                if account != Account::default() {
+                    return Ok(account);
+                }
+                DockerConfig::of_user()?.account(reference).await
+            }
             Self::OfTenant(config) => config.account(reference).await,
         }
     }
@@ -87,7 +116,11 @@ impl DockerConfig {
             Some(folder) if !folder.is_empty() => Some(PathBuf::from(folder)),
             _ => std::env::home_dir().map(|home| home.join(".docker")),
         };
-        match folder.map(|folder| folder.join("config.json")) {
+        Self::read(folder.map(|folder| folder.join("config.json")))
+    }
+
+    fn read(file: Option<PathBuf>) -> Result<Self> {
+        match file {
             Some(file) if file.exists() => {
                 Self::parse(&yaml::read_file(&file)?).map_err(|error| error.within(file.display()))
             }

@@ -2,6 +2,7 @@
 
 mod auth;
 mod bundles;
+mod chart;
 mod credentials;
 mod push;
 mod repository;
@@ -11,7 +12,9 @@ use oci_client::Reference;
 use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_CONFIG_MEDIA_TYPE};
 use serde::{Deserialize, de::DeserializeOwned};
 
-pub(crate) use self::signature::PublicKey;
+pub(crate) use self::{
+    chart::ChartReference, credentials::helm_settings_file, signature::PublicKey,
+};
 use self::{credentials::Accounts, repository::Repository};
 use crate::{
     base::{
@@ -98,6 +101,14 @@ impl Registry {
             authorities,
             cache: DiskCache::of_user("oci"),
             accounts: Accounts::OfUser,
+        }
+    }
+
+    /// The same, where what `helm registry login` has stored comes before Docker's accounts.
+    pub fn with_helm_logins(self) -> Self {
+        Self {
+            accounts: Accounts::OfHelmUser,
+            ..self
         }
     }
 

@@ -21,7 +21,7 @@ use super::{Registry, SCHEME, auth};
 use crate::base::{
     error::{Error, ErrorKind, Result, root_cause},
     format::digest,
-    net,
+    net::{self, Reach},
     remedy::Remedy,
     text::clip,
 };
@@ -53,6 +53,8 @@ pub(super) struct Repository<'a> {
     pub reference: &'a Reference,
     /// What a token is asked for: `pull` or `pull,push`.
     pub actions: &'static str,
+    /// Bounds the hosts other than the registry itself.
+    pub reach: Reach,
     /// Made on first use, as loading the system's authorities takes time.
     http: OnceCell<reqwest::Client>,
     authorization: Mutex<Option<HeaderValue>>,
@@ -64,6 +66,7 @@ impl<'a> Repository<'a> {
             registry,
             reference,
             actions,
+            reach: Reach::default(),
             http: OnceCell::new(),
             authorization: Mutex::default(),
         }
@@ -86,6 +89,9 @@ impl<'a> Repository<'a> {
     }
 
     pub fn unreachable(&self, error: reqwest::Error) -> Error {
+        if let Some(refusal) = Reach::refusal_in(&error) {
+            return refusal;
+        }
         // The library's own message has the URL, which may be a signed one.
         let error = error.without_url();
         let mut failure = self.failure(root_cause(&error));
@@ -142,7 +148,11 @@ impl<'a> Repository<'a> {
                     .map_err(|error| error.within("the registry's certificate authority"))?,
                 None => Vec::new(),
             };
-            net::http_client(&authorities)
+            if !self.reach.is_bounded() {
+                return net::http_client(&authorities);
+            }
+            let redirects = self.reach.redirects(Some(self.url("")?));
+            net::http_client_with(&authorities, |builder| builder.redirect(redirects))
         };
         self.http.get_or_try_init(make).await
     }
@@ -173,7 +183,15 @@ impl<'a> Repository<'a> {
         self.url("").is_ok_and(|own| own.origin() == url.origin())
     }
 
+    pub fn check_reach(&self, url: &Url) -> Result<()> {
+        if self.is_own(url) {
+            return Ok(());
+        }
+        self.reach.check(&net::shown(url))
+    }
+
     async fn attempt(&self, request: &Request) -> Result<Response> {
+        self.check_reach(request.url())?;
         let mut request = request
             .try_clone()
             .ok_or_else(|| self.failure("cannot send a stream"))?;

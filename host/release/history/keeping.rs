@@ -133,9 +133,15 @@ impl Release {
         let source = origin.map(|origin| self.source_digest(&mut keeper, origin));
         let empty = Index::default();
         let index = keeper.index.as_ref().unwrap_or(&empty);
-        let upgrade = self
-            .before()
-            .is_some_and(|record| record.last_success.is_some());
+        let has_succeeded = |record: &Record| record.last_success.is_some();
+        let upgrade = self.before().is_some_and(has_succeeded) || self.helm().is_some();
+        // Charts name Jobs for this number, so it goes on from Helm's.
+        let told = index.revisions.iter().filter_map(|one| one.facts.as_ref());
+        let highest = told
+            .map(|facts| facts.revision)
+            .chain(self.helm_revision())
+            .max();
+        let following = highest.unwrap_or(u64::from(upgrade)).saturating_add(1);
 
         // What a preview generates is never written, and is the same each time.
         let entropy: [u8; 32] = if self.options.proposal.is_preview {
@@ -144,7 +150,7 @@ impl Release {
             rand::random()
         };
         let mut facts = Facts {
-            revision: index.next_number().max(1 + u64::from(upgrade)),
+            revision: index.next_number().max(following),
             upgrade,
             seed: digest::hex(entropy),
             now: jiff::Timestamp::now().as_millisecond(),

@@ -1,3 +1,5 @@
+//! Tests of the index of revisions and of their contents.
+
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 

@@ -14,7 +14,7 @@ use crate::{
     },
     gate::{Entered, Pending},
     k8s::{
-        Identity, Op, Request, Resource, Target, kinds, ownership,
+        Identity, Op, Request, Target, kinds, ownership,
         powers::{self, Claim, Finding, Held},
     },
     plugin::permissions::consent::Consent,
@@ -37,9 +37,9 @@ impl Release {
             || matches!(self.options.consent, Consent::Ask(_));
         // What a task writes by its other rules cannot be foreseen.
         let is_foreseeable = self.options.proposal.prunes && !grants.asked.writes_unproposed();
-        let Some(record) = self.before().filter(|_| is_of_interest && is_foreseeable) else {
+        if !(is_of_interest && is_foreseeable && self.has_past()) {
             return Ok(Vec::new());
-        };
+        }
         let mut kept: HashSet<Identity> = self.applied.lock().objects.clone();
         kept.extend(
             candidates
@@ -47,15 +47,13 @@ impl Release {
                 .map(|candidate| candidate.target.identity()),
         );
         let mut pruned = Vec::new();
-        for member in self.members_besides(&kept).await?.owned {
+        for member in self.stale_besides(&kept).await?.owned {
             let target = member.target;
             if kinds::holds_data(&target) || ownership::keep_mark(&member.metadata).is_some() {
                 continue;
             }
-            let kind = record.kinds.iter().find(|kind| kind.is(&target));
-            let resource = Resource {
-                plural: kind.map(|kind| kind.plural.clone()).unwrap_or_default(),
-                namespaced: target.namespace.is_some(),
+            let Some(resource) = self.host.resolve(&target).await? else {
+                continue;
             };
             refusals.note_denial(
                 "",

@@ -115,6 +115,7 @@ impl Release {
                 return Err(Error::denied(fact).remedy(Remedy::TakeOver));
             }
         }
+        self.begin_helm_takeover(package.as_ref()).await?;
         self.proposals.lock().package = Some(package);
         Ok(())
     }
@@ -136,7 +137,8 @@ impl Release {
     }
 
     fn basis_for(&self, target: &Target, metadata: &Value) -> Option<Basis> {
-        let is_taken_over = self.options.apply.adopt && self.is_of_helm_namesake(metadata);
+        let is_taken_over = self.options.apply.adopt
+            && (self.is_of_helm_namesake(metadata) || self.is_helms_hook(target, metadata));
         let is_allowed = self
             .options
             .proposal

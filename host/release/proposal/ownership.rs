@@ -48,13 +48,6 @@ impl Release {
             })
     }
 
-    /// Whether the object's annotations name the Helm release that has this release's name.
-    pub(super) fn is_of_helm_namesake(&self, object: &Value) -> bool {
-        let annotations = &object["metadata"]["annotations"];
-        annotations["meta.helm.sh/release-name"] == self.name()
-            && annotations["meta.helm.sh/release-namespace"] == self.namespace()
-    }
-
     /// Gives each candidate its standing.
     pub(super) async fn survey_owners(
         &self,

@@ -266,6 +266,19 @@ impl ReleaseClient {
             .await
     }
 
+    /// Does now what the uninstall would do after its step.
+    pub async fn remove_members(&self) -> CallResult<()> {
+        let (_, release) = self.enter_plan().await?;
+        let Some(options) = release.options.uninstall else {
+            let message = "only an uninstall step may have the members deleted";
+            return Err(ApiError::invalid_call(message).into());
+        };
+        let members = release.members_and_replaced().await?;
+        let removal = release.plan(members, options).await?;
+        removal.check_collateral(options)?;
+        Ok(release.remove(&removal).await?)
+    }
+
     /// Deletes a member or a hook, and waits until it is gone. Gives whether there was one.
     pub async fn remove_proposed(&self, number: usize, patience: Duration) -> CallResult<bool> {
         let (_, release) = self.enter_plan().await?;

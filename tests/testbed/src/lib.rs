@@ -2,6 +2,7 @@
 //! proxy. Its functions block, and panic on failure.
 
 mod api;
+pub mod charts;
 mod control_plane;
 pub mod crds;
 mod host;

@@ -139,4 +139,13 @@ impl plan::Host for State {
             super::remove(&self.call, number, &options).await
         ))
     }
+
+    async fn remove_members(&mut self, options: String) -> Reply<()> {
+        reply(taped!(
+            self,
+            "plan.remove-members",
+            [argument(&options)],
+            super::remove_members(&self.call, &options).await
+        ))
+    }
 }

@@ -184,3 +184,8 @@ async fn remove(call: &CallState, number: u32, options: &str) -> CallResult<bool
         .remove_proposed(number as usize, patience(call, None))
         .await
 }
+
+async fn remove_members(call: &CallState, options: &str) -> CallResult<()> {
+    call.no_options(options)?;
+    call.client.remove_members().await
+}

@@ -1,14 +1,14 @@
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
-export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(TOOLS)/helm/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(TOOLS)/helm/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/go/bin
 
 BUNDLED := operator servicemesh virtualization powervs-machines hypervisor-sync fulfillment manifests helm
-FOR_TESTS := probe probe-controller proposer credentials manifest-installer
+FOR_TESTS := probe probe-controller proposer day-two credentials drain manifest-installer migration
 # Without the paths of this checkout and of the crate cache in them, builds are byte-identical.
 REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=crates --remap-path-prefix=$(CURDIR)=.
 WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
 
-.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-traces test-chart-powers test-charts test-install lint guests dist
+.PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-starters test-traces test-chart-powers test-charts test-install lint guests dist
 
 # The same selection of packages as the tests, so that both share one build of the dependencies.
 build:
@@ -24,6 +24,7 @@ demo-tenants: build
 
 bench: test-guests
 	tools/setup.sh registry languages helm
+	$(WASM) -p database
 	cargo build --locked --release -p kubehost -p benches --bins
 	$(TARGET)/release/bench $(ARGS)
 
@@ -39,10 +40,15 @@ test-sdks:
 	tools/setup.sh languages
 	PYTHONPATH=guests/sdk/python python3 -B -m unittest discover --start-directory tests/sdk/python
 	node --test tests/sdk/js/sdk.test.mjs
+	cd guests/sdk/go && go test ./...
 
 test: test-guests test-sdks
 	tools/setup.sh registry languages metrics helm
 	cargo test --locked --workspace $(ARGS)
+
+test-starters: test-guests
+	tools/setup.sh languages
+	cargo test --locked --workspace --test e2e authoring:: -- --ignored
 
 test-traces: test-guests
 	cargo test --locked --workspace --test olm-traces

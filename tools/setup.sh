@@ -58,6 +58,7 @@ for group in "$@"; do
             python3 -m venv "$tools/python"
             "$tools/python/bin/pip" install --quiet -r guests/sdk/python/requirements.txt ruff==0.17.8 mypy==2.5.0 kopf==1.45.2
         fi
+        have go gofmt || from_conda go 'go-nocgo=1.26.*'
         if ! have jco eslint tsc; then
             mkdir -p "$tools/node"
             cp guests/sdk/js/package.json "$tools/node"

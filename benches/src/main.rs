@@ -4,6 +4,7 @@
 
 mod ceiling;
 mod charts;
+mod databases;
 mod mesh;
 mod nodes;
 mod objects;
@@ -18,7 +19,7 @@ use table::Table;
 
 type Group = fn(&Rig, &mut Table);
 
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 13] = [
     ("mesh", mesh::install),
     ("one", objects::one),
     ("many", objects::many),
@@ -28,6 +29,7 @@ const GROUPS: [(&str, Group); 12] = [
     ("charts", charts::installs),
     ("wake", wake::measure),
     ("nodes", nodes::sync),
+    ("go", databases::go_against_rust),
     ("automations", tenants::tasks),
     ("idle", tenants::idle_controllers),
     ("neighbour", tenants::neighbour),

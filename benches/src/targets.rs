@@ -1,7 +1,7 @@
 //! What the figures should be, and whether they are.
 
 use crate::{
-    ceiling, charts, mesh, nodes, objects,
+    ceiling, charts, databases, mesh, nodes, objects,
     table::{Figure, Key, Table, show},
     tenants, wake,
 };
@@ -20,7 +20,7 @@ enum Target {
 
 use Target::*;
 
-const TARGETS: [(&str, Target); 35] = [
+const TARGETS: [(&str, Target); 36] = [
     (mesh::INSTALL, Time("kubectl", 0.25)),
     (mesh::AGAIN, Time("kubectl", 0.15)),
     (objects::ONE, Time("kubectl", 0.33)),
@@ -47,6 +47,7 @@ const TARGETS: [(&str, Target); 35] = [
     (nodes::MANY, Time("native", 1.2)),
     (nodes::MANY, Time("kopf", 0.5)),
     (nodes::MANY, Memory("kopf", 0.5)),
+    (databases::GO, TimeOf(databases::RUST, 1.5)),
     (tenants::IDLE, Memory("native", 0.05)),
     (tenants::IDLE, MiB(400.0)),
     (tenants::BESIDE, TimeOf(tenants::ALONE, 2.0)),

@@ -11,6 +11,7 @@ use crate::{
     base::{
         error::{Error, Fault, Result},
         output,
+        text::clip,
     },
     gate::PluginGate,
     plugin::{Plugin, World},
@@ -22,6 +23,8 @@ use crate::{
     },
 };
 
+const LONGEST_PLACE: usize = 300;
+
 #[derive(Clone)]
 pub(super) struct Invoker {
     compiled: Compiled,
@@ -30,6 +33,8 @@ pub(super) struct Invoker {
     /// With markers for its secrets.
     input: Arc<str>,
     recording: Option<Arc<Recording>>,
+    /// Whether an error is to say where in the plugin's code it arose.
+    shows_trace: bool,
 }
 
 struct Recording {
@@ -91,6 +96,7 @@ impl Invoker {
             run: run.into(),
             input: input.to_string().into(),
             recording: None,
+            shows_trace: !plugin.is_bundled(),
         })
     }
 
@@ -154,14 +160,21 @@ impl Invoker {
         tape: Option<Arc<Tape>>,
     ) -> Result<Returned, Fault> {
         let state = CallState::new(self.client.fresh(), self.run.clone());
-        self.compiled
-            .call(Call {
-                export,
-                input: &self.input,
-                state,
-                tape,
-            })
-            .await
+        let call = Call {
+            export,
+            input: &self.input,
+            state,
+            tape,
+        };
+        match self.compiled.call(call).await {
+            Err(Fault::Api(mut error)) if self.shows_trace => {
+                if let Some(Value::String(place)) = error.details.remove("at") {
+                    error.message += &format!("\nat {}", clip(&place, LONGEST_PLACE));
+                }
+                Err(error.into())
+            }
+            result => result,
+        }
     }
 
     pub fn save_recording(&self) -> Result<()> {

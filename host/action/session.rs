@@ -152,9 +152,11 @@ impl Session {
                 .transpose()?
                 .map(Arc::new),
             share: self.tenancy.as_ref().map(|tenancy| tenancy.share.clone()),
-            leader: self.tenancy.as_ref().map(|tenancy| tenancy.leader.clone()),
             ..RunContext::default()
         };
+        if let Some(tenancy) = &self.tenancy {
+            context.leader = tenancy.leader.clone().into();
+        }
         if let Some(subject) = subject {
             context.plugin.clone_from(&subject.origin.name);
             context.digest.clone_from(&subject.origin.digest);

@@ -152,6 +152,8 @@ pub(crate) mod reason {
     pub const ALREADY_EXISTS: &str = "AlreadyExists";
     pub const CONFLICT: &str = "Conflict";
     pub const DENIED: &str = "Denied";
+    /// Not an error's own reason, but that of one of its causes.
+    pub const DISRUPTION_BUDGET: &str = "DisruptionBudget";
     pub const FAILED: &str = "Failed";
     pub const FORBIDDEN: &str = "Forbidden";
     pub const INVALID: &str = "Invalid";
@@ -167,7 +169,7 @@ pub(crate) mod reason {
 }
 
 /// A failure that a plugin may handle: the contract's `error` record.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ApiError {
     pub reason: String,
@@ -247,6 +249,12 @@ impl ApiError {
     /// Whether all that is wrong is that a field cannot be changed in place.
     pub fn is_immutable(&self) -> bool {
         self.details.contains_key("immutable")
+    }
+
+    /// Whether a disruption budget refused an eviction.
+    pub fn is_budget(&self) -> bool {
+        let mut causes = self.causes().iter();
+        causes.any(|cause| cause["reason"] == reason::DISRUPTION_BUDGET)
     }
 
     pub fn is_missing_namespace(&self) -> bool {

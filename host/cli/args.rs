@@ -77,10 +77,21 @@ pub(super) enum Command {
     Inspect(InspectArgs),
     /// Write a small working plugin into a new folder
     New {
+        #[arg(
+            default_value_if("update", "true", "."),
+            required = false,
+            required_unless_present = "update"
+        )]
         dir: PathBuf,
         /// The language to write it in
+        #[arg(long, required_unless_present = "update")]
+        lang: Option<Language>,
+        /// Start a controller, and not a task
         #[arg(long)]
-        lang: Language,
+        controller: bool,
+        /// Only replace the copy of the SDK in an existing plugin's folder with this host's
+        #[arg(long, conflicts_with = "controller")]
+        update: bool,
     },
     /// Build the plugin in a folder
     Build {
@@ -165,6 +176,8 @@ pub(super) enum InspectFormat {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Document {
+    /// A test case, for `host test`
+    Case,
     Manifest,
     Policy,
 }

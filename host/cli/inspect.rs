@@ -78,6 +78,8 @@ async fn roles(context: &Context, plugin: &Plugin, args: &InspectArgs) -> Result
     let mut roles = Roles::of(&rules);
     if plugin.world() != World::Controller {
         name.add_roles(&mut roles, &namespace, rules.writes());
+    } else if rules.writes() {
+        name.add_controller_roles(&mut roles, &namespace, &input.given);
     }
     Ok(roles.objects(&format!("kubehost:{namespace}:{}", name.name)))
 }

@@ -105,7 +105,13 @@ async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
         Command::Rollback(args) => return history::rollback(context, args).await,
         Command::Uninstall(args) => releases::uninstall(context, args).await,
         Command::Inspect(args) => inspect::inspect(context, args).await,
-        Command::New { dir, lang } => plugins::new(&context, &dir, lang),
+        Command::New {
+            dir,
+            lang: Some(lang),
+            controller,
+            update: false,
+        } => plugins::new(&context, &dir, lang, controller),
+        Command::New { dir, .. } => plugins::update(&context, &dir),
         Command::Build { dir, out } => plugins::build(&context, &dir, out).await,
         Command::Test { dir, plugin } => plugins::test(&context, &dir, plugin).await,
         Command::Pack {
@@ -136,6 +142,7 @@ async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
 
 fn print_schema(format: Document) -> Result<()> {
     let schema = match format {
+        Document::Case => json::value_of(schemars::schema_for!(crate::runtime::recording::Case)),
         Document::Policy => Policy::schema(),
         Document::Manifest => json::value_of(schemars::schema_for!(Manifest)),
     };

@@ -11,7 +11,7 @@ use super::{
     terminal,
 };
 use crate::{
-    action::authoring::{self, Language},
+    action::authoring::{self, Language, Starter},
     base::{
         error::{Error, Result},
         format::{json, units::show_duration, yaml},
@@ -24,8 +24,18 @@ use crate::{
 
 const BUILT: &str = "plugin.wasm";
 
-pub(super) fn new(context: &Context, folder: &Path, language: Language) -> Result<()> {
-    authoring::scaffold(folder, language)?;
+pub(super) fn new(
+    context: &Context,
+    folder: &Path,
+    language: Language,
+    is_controller: bool,
+) -> Result<()> {
+    let starter = if is_controller {
+        Starter::Controller
+    } else {
+        Starter::Task
+    };
+    authoring::scaffold(folder, language, starter)?;
     context.terminal.line(format!(
         "wrote {0}; next: cd {0} && host build && host test",
         folder.display()
@@ -33,22 +43,44 @@ pub(super) fn new(context: &Context, folder: &Path, language: Language) -> Resul
     Ok(())
 }
 
+pub(super) fn update(context: &Context, folder: &Path) -> Result<()> {
+    let written = authoring::update(folder)?;
+    for path in &written {
+        context
+            .terminal
+            .line(format!("wrote {}", folder.join(path).display()));
+    }
+    if written.is_empty() {
+        context
+            .terminal
+            .line(format!("the SDK in {} is up to date", folder.display()));
+    }
+    Ok(())
+}
+
+fn read_manifest(file: &Path) -> Result<Manifest> {
+    let check = |bytes: &[u8]| {
+        let manifest = Manifest::parse(bytes)?;
+        manifest.schema().check_compiles()?;
+        Ok(manifest)
+    };
+    check(&yaml::read_file(file)?).map_err(|error: Error| error.within(file.display()))
+}
+
 /// Writes a component only if it is a plugin that this host can run.
 async fn finish(
     context: &Context,
     bytes: Vec<u8>,
-    manifest: Option<&Path>,
+    manifest: Option<Manifest>,
     out: &Path,
 ) -> Result<()> {
-    let read = |file: &Path| {
-        Manifest::parse(&yaml::read_file(file)?).map_err(|error| error.within(file.display()))
-    };
-    let plugin = Plugin::from_bytes(match manifest.map(read).transpose()? {
+    let plugin = Plugin::from_bytes(match manifest {
         Some(manifest) => {
             component::attach_manifest(bytes, json::value_of(manifest).to_string().as_bytes())
         }
         None => bytes,
     })?;
+    plugin.manifest().schema().check_compiles()?;
     context
         .session
         .host
@@ -66,11 +98,18 @@ async fn finish(
 }
 
 pub(super) async fn build(context: &Context, folder: &Path, out: Option<PathBuf>) -> Result<()> {
-    let (bytes, manifest) = authoring::build(folder)?;
+    let file = folder.join("plugin.yaml");
+    let manifest = file.is_file().then(|| read_manifest(&file)).transpose()?;
+    if authoring::stale_files(folder)?.is_some_and(|stale| !stale.is_empty()) {
+        context.session.reporter.warn(format!(
+            "the plugin's copy of the SDK is not this host's; refresh it with `host new --update {}`",
+            folder.display()
+        ));
+    }
     finish(
         context,
-        bytes,
-        manifest.as_deref(),
+        authoring::build(folder)?,
+        manifest,
         &out.unwrap_or(folder.join(BUILT)),
     )
     .await
@@ -84,7 +123,7 @@ pub(super) async fn pack(
 ) -> Result<()> {
     let bytes = std::fs::read(wasm)
         .map_err(|error| Error::usage(format!("cannot read {}: {error}", wasm.display())))?;
-    finish(context, bytes, Some(manifest), out).await
+    finish(context, bytes, Some(read_manifest(manifest)?), out).await
 }
 
 /// The cases of a plugin's folder, in order. Whatever else lies among them is named.

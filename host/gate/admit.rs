@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{
+    advice,
     audit::Outcome,
     authorise::{self, Verdict},
     backend::backoff,
@@ -33,8 +34,10 @@ impl Pipeline {
 
     /// Refuses a request, without asking the server anything.
     pub fn check(&self, request: &Request, resource: Option<&Resource>) -> CallResult<()> {
-        self.verdict(request, resource)
-            .map_err(|why| self.refuse(request, why))
+        self.verdict(request, resource).map_err(|why| {
+            let advised = advice::explain(self.context(), &shortened(request), resource, why);
+            self.refuse(request, &advised)
+        })
     }
 
     /// Audits and words a refusal.

@@ -12,7 +12,10 @@ use crate::{
         error::{Error, Fault, Result, reason},
         format::{json, units::show_duration},
     },
-    k8s::{Request, Target},
+    k8s::{
+        Request, Target,
+        access::{Action, SecretVerb},
+    },
 };
 
 const FORMAT: u64 = 1;
@@ -148,6 +151,8 @@ impl Pipeline {
             actor,
             verb: if request.is_reveal() {
                 "reveal"
+            } else if request.action() == Action::Secret(SecretVerb::Sign) {
+                "sign"
             } else {
                 request.op.verb()
             },

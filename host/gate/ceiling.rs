@@ -35,10 +35,7 @@ fn is_rbac(target: &Target) -> bool {
 
 /// The object itself, where a request is about its status or scale.
 pub(super) fn object_of(request: &Request) -> Target {
-    Target {
-        subresource: None,
-        ..request.target.clone()
-    }
+    request.target.whole()
 }
 
 /// A Role counts as bound, since another run could bind it between the check and the write.

@@ -106,7 +106,11 @@ impl<'a> Cleared<'a> {
         if let Some(log) = &context.audit {
             log.check()?;
         }
-        if let Some(leader) = &context.leader {
+        // A tenant's work on its own Lease is a write like any other.
+        let renews_it = self.pipeline.actor == Actor::LeaseKeeper && context.share.is_none();
+        if let Some(leader) = context.leader.get()
+            && !renews_it
+        {
             leader.pass().await?;
         }
         if let Some(fence) = self.pipeline.shared.fence.get()
@@ -124,7 +128,7 @@ impl<'a> Cleared<'a> {
         if shared.fence.get().is_some() && !self.request.dry_run {
             let object = || self.request.target.identity();
             match self.request.op {
-                Op::Delete { .. } => _ = shared.deleted.lock().insert(object()),
+                Op::Delete { .. } | Op::Evict { .. } => _ = shared.deleted.lock().insert(object()),
                 Op::Apply { .. } => _ = shared.deleted.lock().remove(&object()),
                 _ => {}
             }

@@ -200,7 +200,8 @@ impl<'a> Diagnosis<'a> {
             ..Target::of(pod)
         };
         let op = Op::Log {
-            container: crash.container.clone(),
+            container: Some(crash.container.clone()),
+            bytes: None,
             previous: crash.is_previous,
             lines: LOG_LINES,
         };

@@ -90,6 +90,8 @@ impl<'a> Entered<'a> {
 
     pub async fn send(self, request: Request) -> CallResult<Reply> {
         match request.op {
+            Op::Apply { .. } if !request.applies_object() => self.change(request).await,
+            Op::Evict { .. } => self.change(request).await,
             Op::Apply { .. } if self.needs_prior(&request) => {
                 let prior = self.prior(&request).await?;
                 self.apply_over(request, prior.as_ref()).await
@@ -248,8 +250,8 @@ impl<'a> Entered<'a> {
         self.change(request).await
     }
 
-    /// Sends a patch or a delete. A ceiling must know whose the object is, which the plugin may
-    /// have no grant to read.
+    /// Sends a write to an object that exists. A ceiling must know whose the object is, which the
+    /// plugin may have no grant to read.
     async fn change(self, request: Request) -> CallResult<Reply> {
         if self.gate.ceiling().is_none() {
             return self.pipeline().send(request).await;
@@ -339,13 +341,13 @@ fn replaced(request: &Request) -> Fault {
 fn bind(request: &mut Request, prior: &Value) -> CallResult<()> {
     let checked = prior.meta("uid");
     let given = match &request.op {
-        Op::Delete { uid, .. } => uid.as_deref().unwrap_or_default(),
+        Op::Delete { uid, .. } | Op::Evict { uid, .. } => uid.as_deref().unwrap_or_default(),
         _ => request.body().meta("uid"),
     };
     if !given.is_empty() && given != checked {
         return Err(replaced(request));
     }
-    if let Op::Delete { uid, .. } = &mut request.op {
+    if let Op::Delete { uid, .. } | Op::Evict { uid, .. } = &mut request.op {
         *uid = Some(checked.into());
     } else if let Some(body) = request.op.body_mut() {
         body.set_meta("uid", checked);

@@ -5,6 +5,7 @@
 //! been [`Entered`]. Both lead into the same private pipeline, and on to a [`Backend`].
 
 mod admit;
+mod advice;
 mod approved;
 mod audit;
 mod authorise;
@@ -77,8 +78,8 @@ pub(crate) struct RunContext {
     pub audit: Option<Arc<AuditLog>>,
     /// In `host serve`: the tenant's share.
     pub share: Option<Share>,
-    /// In `host serve`: the leader's Lease.
-    pub leader: Option<Fence>,
+    /// The leader's Lease: that of `host serve`, or of a controller once it has been elected.
+    pub leader: OnceLock<Fence>,
 }
 
 /// What all the gates of one run have in common.

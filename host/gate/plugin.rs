@@ -112,7 +112,7 @@ impl PluginGate {
     /// Enters for one request, and sends it. An apply goes through the release instead, which
     /// tracks it.
     pub async fn send(&self, request: Request) -> CallResult<Reply> {
-        if self.release.is_some() && matches!(request.op, Op::Apply { .. }) {
+        if self.release.is_some() && request.applies_object() {
             let message = format!("cannot {request}: a task's apply must go through its release");
             return Err(ApiError::invalid_call(message).into());
         }
@@ -146,6 +146,12 @@ impl PluginGate {
     /// Lets the plugin see the data of this Secret.
     pub fn reveal_secret(&self, secret: &Target) -> CallResult<()> {
         let request = Request::get(secret.clone()).under(Action::Secret(SecretVerb::Reveal));
+        self.pipeline.pass_locally(&request, None, Outcome::Ok)
+    }
+
+    /// Lets the plugin issue a certificate with a CA's key that lies in this Secret.
+    pub fn sign_with(&self, secret: &Target) -> CallResult<()> {
+        let request = Request::get(secret.clone()).under(Action::Secret(SecretVerb::Sign));
         self.pipeline.pass_locally(&request, None, Outcome::Ok)
     }
 

@@ -50,7 +50,7 @@ impl Rig {
             .map(config_map)
             .to_vec();
         objects.push(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata("member")}));
-        let backend = fixture(objects, asked.clone());
+        let backend = fixture(objects, Default::default(), asked.clone());
         let grants = Grants {
             asked,
             ..Grants::default()

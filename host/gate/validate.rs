@@ -80,7 +80,8 @@ pub(super) fn path(request: &Request) -> Verdict {
     }
     match (target.subresource.as_deref(), op) {
         (None, _) | (Some("status" | "scale"), Op::Get | Op::Patch { .. }) => Ok(()),
-        (Some("log"), Op::Log { .. }) => Ok(()),
+        (Some("status"), Op::Apply { .. }) => Ok(()),
+        (Some("log"), Op::Log { .. }) | (Some("eviction"), Op::Evict { .. }) => Ok(()),
         _ => Err("only the subresources status and scale are offered"),
     }
 }
@@ -111,6 +112,9 @@ pub(super) fn content(request: &Request) -> Verdict {
     }
     if request.op.body().is_some() && !body.is_object() {
         return Err("it is not a JSON object");
+    }
+    if let Op::Patch { patch, r#type } = &request.op {
+        r#type.check_metadata(patch)?;
     }
     if let Some(given) = body.get("metadata") {
         metadata(request, given)?;

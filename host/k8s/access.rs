@@ -39,6 +39,8 @@ pub(crate) enum SecretVerb {
     Apply,
     Delete,
     Reveal,
+    /// Issue certificates with a CA's key. `reveal` includes it.
+    Sign,
     #[serde(rename = "*")]
     All,
 }
@@ -134,6 +136,19 @@ impl Access<'_> {
             place: Place::Cluster,
             name: Extent::Any,
         }
+    }
+
+    /// The lists of a rule that reaches no further than this.
+    pub fn namespaces_and_names(&self) -> (Option<Vec<String>>, Option<Vec<String>>) {
+        let namespaces = match self.place {
+            Place::Namespace(namespace) => Some(vec![namespace.into()]),
+            Place::Cluster | Place::AllNamespaces => None,
+        };
+        let names = match self.name {
+            Extent::One(name) => Some(vec![name.into()]),
+            Extent::Any => None,
+        };
+        (namespaces, names)
     }
 
     /// Whether it is about Secrets.

@@ -12,6 +12,7 @@ pub(crate) mod managed_fields;
 pub(crate) mod names;
 mod object;
 pub(crate) mod ownership;
+pub(crate) mod patch;
 pub(crate) mod powers;
 pub(crate) mod readiness;
 mod request;

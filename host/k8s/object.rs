@@ -45,12 +45,22 @@ impl Object {
             resource_version: text("resourceVersion"),
             owner_references: Deserialize::deserialize(&object["metadata"]["ownerReferences"])
                 .unwrap_or_default(),
+            finalizers: Deserialize::deserialize(&object["metadata"]["finalizers"])
+                .unwrap_or_default(),
             ..ObjectMeta::default()
         };
         Self {
             metadata: metadata.into(),
             json: JsonText::from(&object),
             _charge: None,
+        }
+    }
+
+    /// Only what maps it to a key. Even a Secret's annotations may hold its data.
+    pub fn without_text(self) -> Self {
+        Self {
+            json: JsonText("{}".into()),
+            ..self
         }
     }
 
@@ -78,6 +88,10 @@ impl Object {
             .as_ref()
             .and_then(|version| version.parse().ok())
             .unwrap_or(0)
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        self.metadata.finalizers.is_some()
     }
 
     pub fn owners(&self) -> &[OwnerReference] {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     Target,
     access::{Action, Basis, KubeVerb, PlanVerb, SecretVerb},
+    patch::PatchType,
 };
 use crate::base::format::json::Fields;
 
@@ -51,17 +52,27 @@ pub(crate) enum Op {
     },
     Patch {
         patch: Value,
+        r#type: PatchType,
     },
     Delete {
         uid: Option<String>,
         propagation: Propagation,
     },
-    /// The last lines of a container's log, which only the host reads. The reply is one string.
+    /// A Pod's deletion, unless its disruption budget refuses. The request's patience is how long
+    /// to try again.
+    Evict {
+        uid: Option<String>,
+        grace_period: Option<Duration>,
+    },
+    /// The last lines of a container's log. The reply is one string.
     Log {
-        container: String,
+        /// A Pod with one container needs none.
+        container: Option<String>,
         /// Of the run before the present one.
         previous: bool,
         lines: u32,
+        /// Where those lines are cut off.
+        bytes: Option<usize>,
     },
     Version,
     /// The kinds of one API version.
@@ -127,6 +138,7 @@ impl Op {
             Self::Apply { .. } => "apply",
             Self::Patch { .. } => "patch",
             Self::Delete { .. } => "delete",
+            Self::Evict { .. } => "evict",
             Self::Version => "version",
             Self::Discover | Self::DiscoverGroup | Self::DiscoverAll => "discover",
             Self::Review { .. } => "review",
@@ -136,7 +148,7 @@ impl Op {
     pub fn body(&self) -> Option<&Value> {
         match self {
             Self::Create { object } | Self::Apply { object, .. } => Some(object),
-            Self::Patch { patch } => Some(patch),
+            Self::Patch { patch, .. } => Some(patch),
             _ => None,
         }
     }
@@ -144,7 +156,7 @@ impl Op {
     pub fn body_mut(&mut self) -> Option<&mut Value> {
         match self {
             Self::Create { object } | Self::Apply { object, .. } => Some(object),
-            Self::Patch { patch } => Some(patch),
+            Self::Patch { patch, .. } => Some(patch),
             _ => None,
         }
     }
@@ -162,7 +174,7 @@ impl Op {
     }
 
     pub fn is_write(&self) -> bool {
-        self.body().is_some() || matches!(self, Self::Delete { .. })
+        self.body().is_some() || matches!(self, Self::Delete { .. } | Self::Evict { .. })
     }
 
     /// The same operation, for a message. A body may be large.
@@ -175,7 +187,10 @@ impl Op {
                 object: Value::Null,
                 force: *force,
             },
-            Self::Patch { .. } => Self::Patch { patch: Value::Null },
+            Self::Patch { .. } => Self::Patch {
+                patch: Value::Null,
+                r#type: PatchType::Merge,
+            },
             other => other.clone(),
         }
     }
@@ -218,7 +233,8 @@ impl Request {
     }
 
     pub fn patch(target: Target, patch: Value) -> Self {
-        Self::new(Op::Patch { patch }, target)
+        let r#type = PatchType::Merge;
+        Self::new(Op::Patch { patch, r#type }, target)
     }
 
     pub fn metadata_only(self) -> Self {
@@ -268,11 +284,26 @@ impl Request {
 
             Op::List { .. } => Action::Kube(KubeVerb::List),
             Op::Watch { .. } => Action::Kube(KubeVerb::Watch),
-            Op::Create { .. } => Action::Kube(KubeVerb::Create),
+            Op::Create { .. } | Op::Evict { .. } => Action::Kube(KubeVerb::Create),
             Op::Apply { .. } => Action::Kube(KubeVerb::Apply),
             Op::Patch { .. } => Action::Kube(KubeVerb::Patch),
             Op::Delete { .. } => Action::Kube(KubeVerb::Delete),
         })
+    }
+
+    /// Whether sending it twice could do more than sending it once.
+    pub fn is_unsafe_to_repeat(&self) -> bool {
+        match &self.op {
+            _ if self.dry_run => false,
+            Op::Create { .. } => true,
+            Op::Patch { r#type, .. } => matches!(r#type, PatchType::Json(_)),
+            _ => false,
+        }
+    }
+
+    /// Whether it applies an object as a whole, and so may create it.
+    pub fn applies_object(&self) -> bool {
+        matches!(self.op, Op::Apply { .. }) && self.target.subresource.is_none()
     }
 
     /// Whether it goes under a proposal that was agreed to.
@@ -322,6 +353,8 @@ impl fmt::Display for Request {
                 "reveal the secret input {}",
                 target.name.as_deref().unwrap_or_default()
             ),
+            Action::Secret(SecretVerb::Sign) => write!(f, "sign with a key of {target}"),
+            _ if matches!(self.op, Op::Evict { .. }) => write!(f, "evict {}", target.whole()),
             Action::Secret(verb @ (SecretVerb::Use | SecretVerb::Reveal)) => {
                 write!(f, "{verb} {target}")
             }

@@ -83,6 +83,14 @@ impl Target {
         self.group_kind() == ("", "Secret")
     }
 
+    /// The object itself, where this is one of its subresources.
+    pub fn whole(&self) -> Self {
+        Self {
+            subresource: None,
+            ..self.clone()
+        }
+    }
+
     pub fn is_scale(&self) -> bool {
         self.subresource.as_deref() == Some("scale")
     }

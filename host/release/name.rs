@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::{Map, Value};
+
 use super::{history, record};
 use crate::{
     base::{
@@ -73,6 +75,26 @@ impl Name {
     /// members.
     pub fn controller_field_manager(&self, namespace: &str) -> String {
         self.field_manager(namespace).replacen('/', ":", 1)
+    }
+
+    /// The Lease of a controller's leader. Runs with other inputs are other controllers.
+    pub fn controller_lease(&self, given: &Value) -> String {
+        let name = record::object_name(&format!("controller.{}", self.name));
+        if given.as_object().is_none_or(Map::is_empty) {
+            return name;
+        }
+        format!("{name}.{}", &digest::hex(given.to_string())[..10])
+    }
+
+    /// Adds what the election of a controller's leader needs.
+    pub fn add_controller_roles(&self, roles: &mut Roles, namespace: &str, given: &Value) {
+        roles.add(
+            Some(vec![namespace.to_owned()]),
+            "coordination.k8s.io",
+            "leases",
+            Some(vec![self.controller_lease(given)]),
+            &["get", "create", "patch", "delete"],
+        );
     }
 
     /// Adds what the host's own bookkeeping needs.

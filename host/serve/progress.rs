@@ -30,6 +30,8 @@ pub(super) struct Progress {
     lines: VecDeque<String>,
     is_watching: bool,
     failing: BTreeMap<String, FailingKey>,
+    /// What a controller said of its finalizers when it stopped.
+    pub stranded: Vec<String>,
 }
 
 struct FailingKey {
@@ -66,6 +68,7 @@ impl Progress {
             }
             Event::Progress(text) => self.seen = Some(clip(text, MOST_LINE_BYTES)),
             Event::Watching => self.is_watching = true,
+            Event::Stranded(text) => self.stranded.push(text.clone()),
             Event::Reconciled {
                 key,
                 failure: Some(error),

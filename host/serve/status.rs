@@ -189,6 +189,14 @@ impl StatusWriter {
         }
     }
 
+    /// For a controller that will not run again.
+    pub async fn announce_stranded(&self) {
+        let stranded = std::mem::take(&mut self.progress.lock().stranded);
+        for message in stranded {
+            self.announce("FinalizersStranded", &message, true).await;
+        }
+    }
+
     /// Ends once the last status has been written.
     pub async fn save(&self) {
         let Some(status) = self.unsaved.lock().take() else {

@@ -81,6 +81,10 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
                 work.await;
             }
         }
+        let is_removed = updates.has_changed().is_err() || updates.borrow().automation.is_deleted;
+        if is_removed {
+            attempt.status.announce_stranded().await;
+        }
         history.conditions = attempt.status.into_conditions();
     }
 }

@@ -7,17 +7,10 @@ use std::sync::{
 
 use crate::support::*;
 
-/// Compilers need the real home folder, and whatever tells them where packages are.
 fn author() -> Bench {
     let bench = bench();
-    let kept = std::env::vars().filter(|(name, _)| {
-        !name.starts_with("KUBE") && (!name.starts_with("CARGO_") || name == "CARGO_HOME")
-    });
-    let host = kept.fold(bench.host.clone(), |host, (name, value)| {
-        host.env(&name, &value)
-    });
     Bench {
-        host: host.env("KUBEHOST_FAST_START", "1").env(
+        host: with_tools(&bench.host).env("KUBEHOST_FAST_START", "1").env(
             "CARGO_TARGET_DIR",
             concat!(env!("CARGO_TARGET_TMPDIR"), "/authoring"),
         ),
@@ -26,15 +19,19 @@ fn author() -> Bench {
 }
 
 /// A new plugin's folder `hello`, with these files written over it, built.
-fn built(language: &str, files: &[(&str, &str)]) -> Bench {
+fn built(language_and_flags: &str, files: &[(&str, &str)]) -> Bench {
     // Rust builds share a target folder, and with it the file that they make.
     static RUST_TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let bench = author();
-    bench.run(&format!("new hello --lang {language}")).ok();
+    bench
+        .run(&format!("new hello --lang {language_and_flags}"))
+        .ok();
     for (name, text) in files {
         bench.files.write(&format!("hello/{name}"), text);
     }
-    let _turn = (language == "rust").then(|| RUST_TURN.lock());
+    let _turn = language_and_flags
+        .starts_with("rust")
+        .then(|| RUST_TURN.lock());
     bench.run("build hello").ok();
     bench
 }
@@ -107,6 +104,70 @@ fn a_new_javascript_plugin_works() {
 }
 
 #[test]
+fn a_new_go_plugin_works() {
+    assert_new_plugin_works("go");
+}
+
+fn assert_new_controller_works(language: &str) {
+    let bench = built(&format!("{language} --controller"), &[]);
+    bench.run("test hello").expect(0, &["1 passed, 0 failed"]);
+    let labelled = json!({"metadata": {"labels": {"example.com/greet": "true"}}});
+    bench
+        .api
+        .apply(&with(&bench.config_map("bo", json!({})), labelled));
+    let _running = bench.start(&format!("run hello/plugin.wasm -n {}", bench.ns));
+    eventually("a greeting", || {
+        bench.api.get(&bench.path("configmaps/bo-greeting"))["data"]["message"] == "Hello, bo!"
+    });
+}
+
+#[test]
+fn a_new_rust_controller_works() {
+    assert_new_controller_works("rust");
+}
+
+#[test]
+#[ignore = "slow; `make test-starters` runs it"]
+fn a_new_controller_works_in_the_other_languages() {
+    for language in ["go", "python", "js"] {
+        assert_new_controller_works(language);
+    }
+}
+
+/// A new Go plugin with one file written over. Its build ends where it would need Go.
+fn unbuildable(file: &str, text: &str) -> Shell {
+    let host = offline().env("PATH", "/nowhere");
+    host.run("new hello --lang go").ok();
+    host.files.write(&format!("hello/{file}"), text);
+    host
+}
+
+#[test]
+fn a_build_says_that_the_sdk_is_stale() {
+    unbuildable("sdk/kube/kube.go", "old")
+        .run("build hello")
+        .expect(2, &["host new --update hello"]);
+}
+
+#[test]
+fn update_refreshes_the_sdk_and_nothing_else() {
+    let host = unbuildable("sdk/kube/kube.go", "old");
+    host.files.write("hello/main.go", "mine");
+    host.run("new --update hello")
+        .expect(0, &["wrote hello/sdk/kube/kube.go"]);
+    assert_eq!(host.files.read("hello/main.go"), "mine");
+    assert!(!host.run("build hello").stderr.contains("--update"));
+}
+
+#[test]
+fn a_bad_input_schema_is_refused_before_the_build() {
+    let manifest = "{formatVersion: 1, name: a, version: '1', input: {type: strng}}";
+    unbuildable("plugin.yaml", manifest)
+        .run("build hello")
+        .expect(2, &["plugin.yaml", "not a JSON Schema"]);
+}
+
+#[test]
 fn new_refuses_a_folder_that_has_files() {
     let host = offline();
     host.run("new hello --lang rust").ok();
@@ -116,7 +177,7 @@ fn new_refuses_a_folder_that_has_files() {
 
 #[test]
 fn a_build_without_its_tool_says_how_to_install_that() {
-    for language in ["rust", "python", "js"] {
+    for language in ["rust", "go", "python", "js"] {
         let host = offline().env("PATH", "/nowhere");
         host.run(&format!("new hello --lang {language}")).ok();
         host.run("build hello")

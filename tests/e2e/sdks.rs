@@ -1,4 +1,4 @@
-//! What only a real build shows of the Python and JavaScript SDKs. The rest is in `tests/sdk`.
+//! What only a real build shows of the Go, Python and JavaScript SDKs. The rest is in `tests/sdk`.
 
 use std::sync::LazyLock;
 
@@ -8,16 +8,40 @@ const MANIFEST: &str = "\
 formatVersion: 1
 name: tried
 version: '1'
-input: {type: object, properties: {way: {type: string}}}
-permissions: {plan: [{verbs: [propose]}]}
+input:
+  type: object
+  properties: {way: {type: string}, token: {type: string, x-kubehost-secret: true}}
+permissions:
+  plan: [{verbs: [propose]}]
+  kube:
+    - {verbs: ['*'], kind: ConfigMap, plural: configmaps, namespaces: ['${namespace}']}
+    - {verbs: [patch], kind: Pod, plural: pods}
+    - {verbs: [get], kind: Pod, plural: pods, subresource: log}
+    - {verbs: [create], kind: Pod, plural: pods, subresource: eviction}
+  secret: [{verbs: ['*']}]
 ";
+
+static GO: LazyLock<Shell> =
+    LazyLock::new(|| built("go", "main.go", include_str!("../sdk/go/main.go")));
 
 /// Its input chooses what it tries.
 static PYTHON: LazyLock<Shell> = LazyLock::new(|| {
     let source = r#"
 from datetime import datetime
 
-from kubehost import Object, files, plan, ref, secret
+from kubehost import Object, files, kube, plan, pods, ref, secret
+
+
+def day_two() -> list[object]:
+    ca_key, key = secret.private_key(), secret.private_key()
+    ca = secret.certificate(ca_key, "ca", is_ca=True)
+    leaf = secret.certificate(key, "a", (ca, ca_key), names=["a.test"])
+    joined = secret.join("a=", secret.join("/", encoding="url"))
+    keys = {"ca.key": ca_key, "tls.key": key, "tls.crt": leaf, "public": secret.public_key(key)}
+    secret.apply(ref("v1", "Secret", "made"), keys | {"plain": "text", "joined": joined})
+    pod = ref("v1", "Pod", "pod")
+    kube.patch(pod, [{"op": "add", "path": "/metadata/labels/a", "value": "b"}], type="json")
+    return [leaf.reveal()[:10].decode(), pods.log(pod, tail_lines=1), pods.evict(pod)]
 
 
 def install() -> list[object]:
@@ -36,6 +60,12 @@ def run(input: Object) -> object:
     match input["way"]:
         case "install":
             return install()
+        case "day-two":
+            return day_two()
+        case "throw":
+            raise ValueError("out of ideas")  # is thrown
+        case "apply":
+            return kube.apply(ref("v1", "ConfigMap", "a", "elsewhere"))  # is denied
         case "strptime":
             return str(datetime.strptime("2 Jan 2026", "%d %b %Y").date())
         case "codec":
@@ -51,7 +81,20 @@ def run(input: Object) -> object:
 
 static JAVASCRIPT: LazyLock<Shell> = LazyLock::new(|| {
     let source = r#"
-import { files, kube, plan, secret } from "./kubehost/index.js";
+import { files, kube, plan, pods, secret } from "./kubehost/index.js";
+
+function dayTwo() {
+  const [caKey, key] = [secret.privateKey(), secret.privateKey()];
+  const issuer = [secret.certificate(caKey, { commonName: "ca", isCa: true }), caKey];
+  const leaf = secret.certificate(key, { commonName: "a", names: ["a.test"], issuer });
+  const joined = secret.join(["a=", secret.join(["/"], { encoding: "url" })]);
+  const keys = { "ca.key": caKey, "tls.key": key, "tls.crt": leaf, public: secret.publicKey(key) };
+  secret.apply({ metadata: { name: "made" } }, { ...keys, plain: "text", joined });
+  const pod = { apiVersion: "v1", kind: "Pod", name: "pod" };
+  kube.patch(pod, [{ op: "add", path: "/metadata/labels/a", value: "b" }], { type: "json" });
+  const start = new TextDecoder().decode(secret.reveal(leaf)).slice(0, 10);
+  return [start, pods.log(pod, { tailLines: 1 }), pods.evict(pod)];
+}
 
 function install() {
   const { namespace } = plan.open({ package: { name: "tried", version: "1" } });
@@ -72,9 +115,13 @@ export async function run({ way }) {
     case "install":
       return install();
     case "throw":
-      throw new Error("out of ideas");
+      throw new Error("out of ideas"); // is thrown
+    case "day-two":
+      return dayTwo();
+    case "fetch":
+      return await fetch("http://127.0.0.1:1/");
     case "apply":
-      return kube.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" } });
+      return kube.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a", namespace: "elsewhere" } }); // is denied
     case "handle":
       return `password=${secret.generate()}`;
   }
@@ -89,13 +136,14 @@ fn built(language: &str, file: &str, source: &str) -> Shell {
     host.run(&format!("new tried --lang {language}")).ok();
     host.files.write(&format!("tried/{file}"), source);
     host.files.write("tried/plugin.yaml", MANIFEST);
-    host.run("build tried").ok();
+    let messages = with_tools(&host).run("build tried").ok().stderr;
+    assert!(!messages.contains("UNRESOLVED_IMPORT"), "{messages}");
     host
 }
 
 fn try_way(host: &Shell, way: &str) -> Finished {
     host.run(&format!(
-        "run tried/plugin.wasm --fast-start -o json --set way={way}"
+        "run tried/plugin.wasm --fast-start --trust -o json --set way={way}"
     ))
 }
 
@@ -169,4 +217,124 @@ fn python_proposes_its_files() {
 #[test]
 fn javascript_proposes_its_files() {
     assert_installs_its_files(&JAVASCRIPT);
+}
+
+#[test]
+fn go_proposes_its_files() {
+    assert_installs_its_files(&GO);
+}
+
+fn each_language() -> [(&'static Shell, &'static str); 3] {
+    [
+        (&GO, "main.go"),
+        (&PYTHON, "app.py"),
+        (&JAVASCRIPT, "app.js"),
+    ]
+}
+
+/// Runs a way that fails, and checks that its trace has the line with this comment, once.
+fn assert_names_its_line(way: &str, comment: &str, code: i32) {
+    for (built, file) in each_language() {
+        let source = built.files.read(&format!("tried/{file}"));
+        let line = source
+            .lines()
+            .position(|line| line.ends_with(comment))
+            .unwrap()
+            + 1;
+        let said = try_way(built, way).expect(code, &[]).stderr;
+        assert_eq!(said.matches(&format!("{file}:{line}")).count(), 1, "{said}");
+        assert!(said.matches("out of ideas").count() <= 1, "{said}");
+        assert!(
+            !said.contains("kubehost/") && !said.contains("sdk/"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn an_exception_names_the_authors_line() {
+    assert_names_its_line("throw", "is thrown", 1);
+}
+
+#[test]
+fn a_denied_call_names_the_authors_line() {
+    assert_names_its_line("apply", "is denied", 3);
+}
+
+#[test]
+fn fetch_says_that_there_is_no_network() {
+    try_way(&JAVASCRIPT, "fetch").expect(1, &["has no network"]);
+}
+
+#[test]
+fn go_refuses_a_handle_in_a_format() {
+    try_way(&GO, "handle").expect(1, &["a secret stays in the host"]);
+}
+
+#[test]
+fn each_language_derives_secrets_and_reaches_pods() {
+    for (built, file) in each_language() {
+        let bench = bench_with_workloads();
+        bench.running_pod("pod", "first\nlast");
+        assert_eq!(
+            try_on(&bench, built, "day-two", ""),
+            json!(["-----BEGIN", "last\n", true]),
+            "{file}"
+        );
+        let data = &bench.api.get(&bench.path("secrets/made"))["data"];
+        assert_eq!(
+            [&data["plain"], &data["joined"]],
+            [&base64("text"), &base64("a=%2F")],
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn go_makes_every_other_call() {
+    let output = try_on(&bench(), &GO, "others", "--set token=ab --out-dir out");
+    let expected = json!({
+        "at first": 0, "applied": "a", "change": "a", "field": "v", "exists": "ConfigMap",
+        "ready": "ConfigMap", "timed out": true, "owns": true, "deleted": true, "serves": true,
+        "major": "1", "created": true, "metadata": "SecretSecret", "revealed": 4, "no key": true,
+        "removed": true, "context": true,
+    });
+    assert_eq!(output, expected);
+}
+
+#[test]
+fn go_runs_its_uninstall_step() {
+    let bench = bench();
+    bench.files.write(
+        "given.json",
+        bench.config_map("given", json!({})).to_string(),
+    );
+    try_on(&bench, &GO, "install", "--files given.json");
+    let plugin = GO.files.path("tried/plugin.wasm");
+    bench
+        .cmd(&format!(
+            "uninstall tried --yes --trust --fast-start --plugin {plugin}"
+        ))
+        .expect(0, &["the step has run"]);
+}
+
+#[test]
+fn go_holds_its_memory_flat_over_many_large_replies() {
+    let bench = bench();
+    for name in ["a", "b", "c"] {
+        bench
+            .api
+            .apply(&bench.config_map(name, json!({"k": "x".repeat(700_000)})));
+    }
+    // The replies come to 84 MB.
+    let tops = try_on(
+        &bench,
+        &GO,
+        "lists",
+        "--limit memory=48Mi --limit compute=5m",
+    );
+    assert!(
+        tops[1].as_u64().unwrap() <= tops[0].as_u64().unwrap() + 8,
+        "{tops}"
+    );
 }

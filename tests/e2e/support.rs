@@ -54,6 +54,17 @@ pub fn offline() -> Shell {
     Shell::new(HOST, concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"))
 }
 
+/// Compilers need the real home folder, and whatever tells them where packages are.
+pub fn with_tools(host: &Shell) -> Shell {
+    let mut host = host.clone();
+    for (name, value) in std::env::vars() {
+        if !name.starts_with("KUBE") && (!name.starts_with("CARGO_") || name == "CARGO_HOME") {
+            host = host.env(&name, &value);
+        }
+    }
+    host
+}
+
 pub fn host_on(plane: &ControlPlane) -> Shell {
     offline().env("KUBECONFIG", &plane.kubeconfig)
 }
@@ -266,6 +277,36 @@ impl Bench {
         }
         let spec = json!({"selector": {"matchLabels": labels}, "template": template});
         self.object("apps/v1", kind, name, json!({"spec": spec}))
+    }
+
+    /// A Pod that the stand-in kubelet runs, with this log.
+    pub fn running_pod(&self, name: &str, log: &str) {
+        let pod = self.object(
+            "v1",
+            "Pod",
+            name,
+            json!({
+                "metadata": {"labels": {"app": name}, "annotations": {testbed::kubelet::LOG: log}},
+                "spec": {"containers": [{"name": "main", "image": "app:1"}]},
+            }),
+        );
+        self.api.apply(&pod);
+        eventually("the Pod runs", || {
+            self.live(&pod)["status"]["phase"] == "Running"
+        });
+    }
+
+    /// Gives the guest `day-two` these permissions.
+    pub fn permit_day_two(&self, permissions: Value) {
+        pack(self, "day_two", "day-two.wasm", permissions);
+    }
+
+    /// Runs that guest until its first failing call.
+    pub fn day_two(&self, calls: Value, flags: &str) -> Finished {
+        let calls = script(self, calls, true);
+        self.cmd(&format!(
+            "run day-two.wasm --trust --fast-start -o json -f {calls} {flags}"
+        ))
     }
 
     /// Runs the probe on one batch.

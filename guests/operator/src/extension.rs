@@ -45,6 +45,9 @@ pub fn find(package: &str) -> Result<Option<Value>> {
 
 /// The same, if it is the release's to delete.
 pub fn own(package: &str) -> Result<Option<Value>> {
+    if !kube::serves(CLUSTER_EXTENSION)? {
+        return Ok(None);
+    }
     let extension = match find(package) {
         Ok(Some(extension)) => extension,
         Err(error) if !error.has(Reason::Forbidden) => return Err(error),

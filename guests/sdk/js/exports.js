@@ -1,16 +1,43 @@
 // What the component exports. `host build` picks the objects that the plugin's world needs.
 import * as app from "./app.js";
-import { PluginError, dump, loadInput } from "./kubehost/index.js";
+import { HostError, PluginError, dump, loadInput } from "./kubehost/index.js";
+
+const MOST_PLACES = 20;
+
+/** The bundler wraps an async function `f` in these two frames, `_f` and `f`. */
+const ASYNC_WRAPPERS = /^_([\w$]+)@.*\n\1@.*\n/gm;
+
+/**
+ * The file and line of each frame of a stack.
+ * @param {Error} error
+ */
+function framesOf(error) {
+  return [...(error.stack ?? "").replace(ASYNC_WRAPPERS, "").matchAll(/@(.*):(\d+):\d+$/gm)];
+}
+
+/**
+ * The lines outside this SDK that led to an error, innermost first.
+ * @param {unknown} error
+ */
+function placesOf(error) {
+  /** @type {Record<string, string>} `host build` notes where each line of the bundle came from. */
+  const places = /** @type {any} */ (globalThis).kubehostPlaces ?? {};
+  const bundle = framesOf(new Error())[0]?.[1];
+  const frames = error instanceof Error ? framesOf(error) : [];
+  const found = frames.filter(([, file]) => file === bundle).map(([, , line]) => places[line]);
+  return [...new Set(found.filter(Boolean))].slice(0, MOST_PLACES);
+}
 
 /**
  * The contract's record for anything that was thrown.
  * @param {unknown} error
  */
 function failure(error) {
-  const stack = error instanceof Error ? error.stack : "";
+  const places = placesOf(error);
   const { reason, message, retryable, details } =
-    error instanceof PluginError ? error : new PluginError(`${error}\n${stack}`);
-  return { reason, message, retryable, details: JSON.stringify(details) };
+    error instanceof PluginError ? error : new PluginError([`${error}`, ...places].join("\nat "));
+  const at = error instanceof HostError ? places[0] : undefined;
+  return { reason, message, retryable, details: JSON.stringify({ ...details, at }) };
 }
 
 /**

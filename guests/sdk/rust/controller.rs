@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{kube::Query, object::millis};
 
@@ -35,6 +35,17 @@ impl Watches {
         self.and(query, "sameName")
     }
 
+    /// A change to one of these reconciles the keys that name it at this JSON pointer, by a string
+    /// or by `{name, namespace}`. In the pointer, `*` stands for any item.
+    pub fn referenced(self, query: Query, pointer: &str) -> Self {
+        self.and(query, json!({"reference": pointer}))
+    }
+
+    /// A change to one of these reconciles every key.
+    pub fn affecting_all(self, query: Query) -> Self {
+        self.and(query, "all")
+    }
+
     /// Reconciles every key this often, in place of every ten minutes.
     pub fn resync(self, period: Duration) -> Self {
         Self {
@@ -43,7 +54,7 @@ impl Watches {
         }
     }
 
-    fn and(mut self, query: Query, map: &str) -> Self {
+    fn and(mut self, query: Query, map: impl Into<Value>) -> Self {
         self.watches.push(query.with("map", map).0);
         self
     }

@@ -39,6 +39,8 @@ pub enum Reason {
     OutcomeUnknown,
     /// A wait ran out of time.
     Timeout,
+    /// The server is busy, or a disruption budget refuses an eviction.
+    TooManyRequests,
     /// The server did not answer.
     Unreachable,
 }
@@ -60,6 +62,7 @@ impl Reason {
             Self::NotFound => "NotFound",
             Self::OutcomeUnknown => "OutcomeUnknown",
             Self::Timeout => "Timeout",
+            Self::TooManyRequests => "TooManyRequests",
             Self::Unreachable => "Unreachable",
         }
     }
@@ -139,12 +142,21 @@ impl From<serde_json::Error> for Error {
 }
 
 impl From<types::Error> for Error {
+    /// Each function of the SDK passes its caller on, so `at` is a line of the plugin's own.
+    #[track_caller]
     fn from(error: types::Error) -> Self {
+        let caller = std::panic::Location::caller();
+        let mut details: serde_json::Map<String, Value> =
+            serde_json::from_str(&error.details).unwrap_or_default();
+        details.insert(
+            "at".into(),
+            format!("{}:{}", caller.file(), caller.line()).into(),
+        );
         Self {
             reason: error.reason,
             message: error.message,
             retryable: error.retryable,
-            details: serde_json::from_str(&error.details).unwrap_or_default(),
+            details: details.into(),
         }
     }
 }

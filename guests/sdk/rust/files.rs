@@ -39,16 +39,19 @@ pub fn entries() -> Vec<Entry> {
 }
 
 /// The bytes of one file.
+#[track_caller]
 pub fn read(path: &str) -> Result<Vec<u8>> {
     Ok(host::read(path)?)
 }
 
 /// The documents of one file that are not empty, read as kubectl reads them.
+#[track_caller]
 pub fn documents(path: &str) -> Result<Vec<Document>> {
     Ok(placed(path, host::documents(path, "")?))
 }
 
 /// The same for text that the plugin made. `name` stands for it in messages.
+#[track_caller]
 pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Vec<Document>> {
     Ok(placed(name, host::parse(name, text.as_ref(), "")?))
 }

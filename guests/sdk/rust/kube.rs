@@ -13,6 +13,7 @@ use crate::{
 };
 
 /// Reads an object, or gives `None`.
+#[track_caller]
 pub fn get<T: DeserializeOwned>(target: impl Into<Ref>) -> Result<Option<T>> {
     Ok(host::get(&Ref::raw(target), "")?
         .as_deref()
@@ -21,6 +22,7 @@ pub fn get<T: DeserializeOwned>(target: impl Into<Ref>) -> Result<Option<T>> {
 }
 
 /// As [`get`], but never from a controller's cache.
+#[track_caller]
 pub fn get_live<T: DeserializeOwned>(target: impl Into<Ref>) -> Result<Option<T>> {
     Ok(host::get(&Ref::raw(target), r#"{"live":true}"#)?
         .as_deref()
@@ -68,6 +70,7 @@ impl Query {
 }
 
 /// Lists objects, through all pages.
+#[track_caller]
 pub fn list<T: DeserializeOwned>(query: Query) -> Result<Vec<T>> {
     let Query(query) = query;
     let mut items = Vec::new();
@@ -98,17 +101,20 @@ pub fn list<T: DeserializeOwned>(query: Query) -> Result<Vec<T>> {
 
 /// Creates an object that the release does not track. Fails with `OutcomeUnknown` if the reply is
 /// lost.
+#[track_caller]
 pub fn create<T: Serialize + DeserializeOwned>(object: &T) -> Result<T> {
     Ok(from_str(&host::create(&to_string(object)?, "")?)?)
 }
 
 /// Applies an object, and gives it back as stored. Waits up to two minutes for its kind and its
 /// webhooks.
+#[track_caller]
 pub fn apply<T: Serialize + DeserializeOwned>(object: &T) -> Result<T> {
     Ok(from_str(&host::apply(&to_string(object)?, "")?)?)
 }
 
 /// As [`apply`], with another bound on that wait.
+#[track_caller]
 pub fn apply_within<T: Serialize + DeserializeOwned>(
     object: &T,
     ready_timeout: Duration,
@@ -120,6 +126,7 @@ pub fn apply_within<T: Serialize + DeserializeOwned>(
 }
 
 /// Applies objects concurrently, Namespaces and CRDs first, and names them in the order given.
+#[track_caller]
 pub fn apply_all<T: Serialize>(objects: &[T]) -> Result<Vec<Ref>> {
     let applied = host::apply_all(
         &objects
@@ -136,6 +143,7 @@ pub fn apply_all<T: Serialize>(objects: &[T]) -> Result<Vec<Ref>> {
 
 /// Merge-patches an object. With `metadata.resourceVersion` in the patch, it fails with `Conflict`
 /// if that is stale.
+#[track_caller]
 pub fn patch(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
     Ok(from_str(&host::patch(
         &Ref::raw(target),
@@ -145,10 +153,44 @@ pub fn patch(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
 }
 
 /// As [`patch`], through the `status` subresource.
+#[track_caller]
 pub fn patch_status(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
     Ok(from_str(&host::patch(
         &Ref::raw(target),
         &patch.to_string(),
+        r#"{"subresource":"status"}"#,
+    )?)?)
+}
+
+/// Changes an object by a JSON patch: a list of operations. In `metadata` it may change only
+/// finalizers and single labels and annotations.
+#[track_caller]
+pub fn json_patch(target: impl Into<Ref>, operations: &Value) -> Result<Value> {
+    let patched = host::patch(
+        &Ref::raw(target),
+        &operations.to_string(),
+        r#"{"type":"json"}"#,
+    )?;
+    Ok(from_str(&patched)?)
+}
+
+/// Changes an object of a built-in kind by a strategic merge patch, which merges lists by key.
+#[track_caller]
+pub fn strategic_patch(target: impl Into<Ref>, patch: &Value) -> Result<Value> {
+    let patched = host::patch(
+        &Ref::raw(target),
+        &patch.to_string(),
+        r#"{"type":"strategic"}"#,
+    )?;
+    Ok(from_str(&patched)?)
+}
+
+/// Applies an object's `status`, and gives the object back as stored. With
+/// `metadata.resourceVersion` in it, it fails with `Conflict` if that is stale.
+#[track_caller]
+pub fn apply_status<T: Serialize + DeserializeOwned>(object: &T) -> Result<T> {
+    Ok(from_str(&host::apply(
+        &to_string(object)?,
         r#"{"subresource":"status"}"#,
     )?)?)
 }
@@ -171,11 +213,13 @@ pub fn difference(old: &Value, new: &Value) -> Option<Value> {
 }
 
 /// Deletes an object, and gives whether it existed.
+#[track_caller]
 pub fn delete(target: impl Into<Ref>) -> Result<bool> {
     Ok(host::delete(&Ref::raw(target), "")?)
 }
 
 /// Deletes this very object, and not a later one of its name.
+#[track_caller]
 pub fn delete_exactly(object: &Value) -> Result<bool> {
     Ok(host::delete(
         &Ref::raw(object),
@@ -184,16 +228,19 @@ pub fn delete_exactly(object: &Value) -> Result<bool> {
 }
 
 /// Whether the object exists, and this release brought it into being.
+#[track_caller]
 pub fn owns(target: impl Into<Ref>) -> Result<bool> {
     Ok(host::owns(&Ref::raw(target), "")?)
 }
 
 /// Whether the server serves a kind.
+#[track_caller]
 pub fn serves(kind: Kind) -> Result<bool> {
     Ok(host::serves(kind.api_version, kind.kind, "")?)
 }
 
 /// The server's version: `major`, `minor`, `gitVersion` and more.
+#[track_caller]
 pub fn server_version() -> Result<Value> {
     Ok(from_str(&host::server_version("")?)?)
 }

@@ -116,6 +116,8 @@ pub enum SecretVerb {
     Delete,
     /// See a value.
     Reveal,
+    /// Issue certificates with a CA's key that lies in one.
+    Sign,
 }
 
 impl SecretVerb {
@@ -128,6 +130,7 @@ impl SecretVerb {
             Self::Apply => "apply",
             Self::Delete => "delete",
             Self::Reveal => "reveal",
+            Self::Sign => "sign",
         }
     }
 }
@@ -251,7 +254,7 @@ impl Rule {
         Self { names, ..self }
     }
 
-    /// For `status`, `scale` or `finalizers`, in place of the object.
+    /// For `status`, `scale`, `finalizers`, or a Pod's `log` or `eviction`, in place of the object.
     pub const fn subresource(self, subresource: &'static str) -> Self {
         Self {
             subresource,

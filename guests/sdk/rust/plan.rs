@@ -53,22 +53,26 @@ pub struct Release {
 }
 
 /// Gives the facts about the release.
+#[track_caller]
 pub fn open() -> Result<Release> {
     Ok(from_str(&host::open("")?)?)
 }
 
 /// The same, and says which package the task installs. Another package's release is a takeover.
+#[track_caller]
 pub fn open_for(package: &str, version: &str) -> Result<Release> {
     let given = options(json!({"package": {"name": package, "version": version}}));
     Ok(from_str(&host::open(&given)?)?)
 }
 
 /// Each API version that is served, as in `apps/v1`, and each kind, as in `apps/v1/Deployment`.
+#[track_caller]
 pub fn served() -> Result<Vec<String>> {
     Ok(host::served("")?)
 }
 
 /// The object of this name or, without one, all of the kind, as far as the task may see them.
+#[track_caller]
 pub fn lookup(
     api_version: &str,
     kind: &str,
@@ -138,6 +142,7 @@ impl Proposal {
     }
 
     /// Has the host check the objects and get consent. If anything is refused, the run ends.
+    #[track_caller]
     pub fn propose(&self) -> Result<Vec<Planned>> {
         let given = options(json!({"awaitsKinds": self.awaits_kinds}));
         let mut objects = Vec::new();
@@ -166,12 +171,14 @@ fn numbers<'a>(objects: impl IntoIterator<Item = &'a Planned>) -> Vec<u32> {
 }
 
 /// Applies these objects, each after what it needs, and gives what each is called.
+#[track_caller]
 pub fn apply<'a>(objects: impl IntoIterator<Item = &'a Planned>) -> Result<Vec<Ref>> {
     let applied = host::apply(&numbers(objects), "")?;
     Ok(applied.into_iter().map(reference).collect())
 }
 
 /// As [`apply`], with a bound on the wait for their kinds and webhooks.
+#[track_caller]
 pub fn apply_within<'a>(
     objects: impl IntoIterator<Item = &'a Planned>,
     ready_timeout: Duration,
@@ -182,11 +189,13 @@ pub fn apply_within<'a>(
 }
 
 /// Waits until these objects are ready, for what is left of the user's timeout or else 5 minutes.
+#[track_caller]
 pub fn settle<'a>(objects: impl IntoIterator<Item = &'a Planned>) -> Result<()> {
     Ok(host::settle(&numbers(objects), "")?)
 }
 
 /// As [`settle`], with a timeout of its own.
+#[track_caller]
 pub fn settle_within<'a>(
     objects: impl IntoIterator<Item = &'a Planned>,
     timeout: Duration,
@@ -196,6 +205,7 @@ pub fn settle_within<'a>(
 }
 
 /// Deletes an object if it is the release's own, and gives whether there was one.
+#[track_caller]
 pub fn remove(object: &Planned) -> Result<bool> {
     Ok(host::remove(object.number, "")?)
 }

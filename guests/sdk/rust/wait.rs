@@ -17,11 +17,13 @@ use crate::{
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 /// Waits up to 20 minutes for a condition to be `True`.
+#[track_caller]
 pub fn condition(target: impl Into<Ref>, kind: &str) -> Result<Option<Value>> {
     up_to(DEFAULT_TIMEOUT).condition(target, kind)
 }
 
 /// Waits up to 20 minutes for an object to be ready by the kstatus rules.
+#[track_caller]
 pub fn ready(target: impl Into<Ref>) -> Result<Option<Value>> {
     up_to(DEFAULT_TIMEOUT).ready(target)
 }
@@ -62,11 +64,13 @@ impl Wait {
     }
 
     /// Until the object exists.
+    #[track_caller]
     pub fn exists(self, target: impl Into<Ref>) -> Result<Option<Value>> {
         seen(host::exists(&Ref::raw(target), &self.options())?)
     }
 
     /// Until a condition of the object's current generation is `True`.
+    #[track_caller]
     pub fn condition(self, target: impl Into<Ref>, kind: &str) -> Result<Option<Value>> {
         seen(host::condition(
             &Ref::raw(target),
@@ -77,6 +81,7 @@ impl Wait {
     }
 
     /// Until the field at a JSON pointer has this value.
+    #[track_caller]
     pub fn field(
         self,
         target: impl Into<Ref>,
@@ -92,13 +97,23 @@ impl Wait {
     }
 
     /// Until the object is ready by the kstatus rules.
+    #[track_caller]
     pub fn ready(self, target: impl Into<Ref>) -> Result<Option<Value>> {
         seen(host::ready(&Ref::raw(target), &self.options())?)
     }
 
     /// Until the object is absent.
+    #[track_caller]
     pub fn gone(self, target: impl Into<Ref>) -> Result<()> {
         Ok(host::gone(&Ref::raw(target), &self.options()).map(drop)?)
+    }
+
+    /// Until this very object is absent, even if another takes its name.
+    #[track_caller]
+    pub fn gone_exactly(self, object: &Value) -> Result<()> {
+        let given =
+            options(json!({"timeout": millis(self.timeout), "uid": object["metadata"]["uid"]}));
+        Ok(host::gone(&Ref::raw(object), &given).map(drop)?)
     }
 }
 
@@ -133,6 +148,7 @@ impl From<&Ref> for Query {
 
 impl Watch {
     /// Starts to watch. Sources are numbered from zero in this order.
+    #[track_caller]
     pub fn open(sources: impl IntoIterator<Item = Query>) -> Result<Self> {
         let sources: Value = sources.into_iter().map(|query| query.0).collect();
         Ok(Self {
@@ -151,6 +167,7 @@ impl Watch {
     }
 
     /// Calls `check` now and after each change, until it is done. `what` completes "waiting for".
+    #[track_caller]
     pub fn until<T>(
         &mut self,
         what: &str,
@@ -161,6 +178,7 @@ impl Watch {
     }
 
     /// As [`Watch::until`], and also calls `check` whenever nothing has changed for `period`.
+    #[track_caller]
     pub fn poll<T>(
         &mut self,
         what: &str,
@@ -183,7 +201,11 @@ impl Watch {
             }
             let left = deadline.saturating_sub(context::now());
             let update = self.watch.next(&up_to(left.min(period)).options());
-            match update.map_err(Error::from) {
+            let update = match update {
+                Ok(update) => Ok(update),
+                Err(error) => Err(Error::from(error)),
+            };
+            match update {
                 Ok(host::Update::Assumed) => return Ok(None),
                 Ok(host::Update::Changes(changes)) => self.take_in(changes)?,
                 Err(error) if !error.has(Reason::Timeout) => return Err(error),

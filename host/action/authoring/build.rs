@@ -8,7 +8,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::interpreted::Interpreter;
+use super::{Language, go, interpreted::Interpreter};
 use crate::base::error::{Error, Result};
 
 /// One line of cargo's JSON output.
@@ -18,31 +18,22 @@ struct CargoMessage {
     filenames: Vec<PathBuf>,
 }
 
-/// Gives the component, and the manifest file to attach if the folder has one.
-pub(crate) fn build(folder: &Path) -> Result<(Vec<u8>, Option<PathBuf>)> {
+/// Gives the component.
+pub(crate) fn build(folder: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()
         .map_err(|error| Error::failed("cannot make a temporary folder").because(error))?;
-    let has = |file: &str| folder.join(file).is_file();
-    let built = if has("Cargo.toml") {
-        rust(folder)?
-    } else if has("app.py") {
-        Interpreter::Python.build(folder, scratch.path())?
-    } else if has("app.js") {
-        Interpreter::JavaScript.build(folder, scratch.path())?
-    } else {
-        return Err(Error::usage(format!(
-            "{} has no Cargo.toml, app.py or app.js",
-            folder.display()
-        ))
-        .hint("`host new` starts a plugin"));
-    };
-    let bytes = std::fs::read(&built).map_err(|error| {
-        Error::failed(format!("cannot read {}", built.display())).because(error)
-    })?;
-    Ok((
-        bytes,
-        has("plugin.yaml").then(|| folder.join("plugin.yaml")),
-    ))
+    let scratch = scratch.path();
+    match Language::of(folder)? {
+        Language::Rust => read_built(&rust(folder)?),
+        Language::Go => go::build(folder, scratch),
+        Language::Python => read_built(&Interpreter::Python.build(folder, scratch)?),
+        Language::Js => read_built(&Interpreter::JavaScript.build(folder, scratch)?),
+    }
+}
+
+pub(super) fn read_built(file: &Path) -> Result<Vec<u8>> {
+    std::fs::read(file)
+        .map_err(|error| Error::failed(format!("cannot read {}", file.display())).because(error))
 }
 
 /// Why a tool did not start. `install` is the command that installs it.

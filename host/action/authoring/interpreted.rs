@@ -16,6 +16,8 @@ use crate::base::error::{Error, Result};
 /// How the entry modules begin their report. The names of the functions follow, up to a `]`.
 const REPORT: &str = "kubehost-functions[";
 
+const BUNDLE_CONFIG: &str = "kubehost-bundle.mjs";
+
 #[derive(Clone, Copy)]
 pub(super) enum Interpreter {
     Python,
@@ -60,6 +62,8 @@ impl Interpreter {
                 include_str!("templates/python/entry.py").into(),
             ),
             Self::JavaScript => {
+                let config = include_str!("templates/js/bundle.mjs");
+                std::fs::write(scratch.join(BUNDLE_CONFIG), config)?;
                 let quoted = |file| serde_json::json!(folder.join(file).to_string_lossy());
                 let text = include_str!("templates/js/entry.js")
                     .replace("\"./app.js\"", &quoted("app.js").to_string())
@@ -96,6 +100,9 @@ impl Interpreter {
                     .arg("componentize")
                     .arg(entry.unwrap_or(Path::new("exports.js")));
                 command.args(["--bundle", "--wit", "wit", "--world-name", world]);
+                command
+                    .arg("--bundle-config")
+                    .arg(out.with_file_name(BUNDLE_CONFIG));
                 // Either would import wasi:http, which plugins do not get.
                 command.args(["--disable", "http", "--disable", "fetch-event"]);
                 command.arg("--out").arg(out);

@@ -1,8 +1,8 @@
-//! `host new`. Everything that it writes is embedded, so an author needs no checkout.
+//! `host new`, and the copy of the SDK that it leaves in a plugin's folder.
 
 use std::path::Path;
 
-use super::Language;
+use super::{Language, listing};
 use crate::{
     base::{
         error::{Error, Result},
@@ -11,67 +11,47 @@ use crate::{
     k8s::names,
 };
 
-type Listing = &'static [(&'static str, &'static str)];
-
-/// The named files of one folder of this repository, to be written under another.
-macro_rules! copies {
-    ($from:literal => $to:literal: $($name:literal),+) => {
-        &[$((concat!($to, $name), include_str!(concat!("../../../", $from, $name)))),+]
-    };
+/// What a new plugin starts as.
+#[derive(Clone, Copy)]
+pub(crate) enum Starter {
+    Task,
+    Controller,
 }
 
-const COMMON: [Listing; 2] = [
-    copies!("wit/" => "wit/":
-        "files.wit", "kube.wit", "plan.wit", "report.wit", "secret.wit", "types.wit", "wait.wit",
-        "worlds.wit"),
-    &[
-        ("README.md", include_str!("templates/README.md")),
-        ("tests/greets.yaml", include_str!("templates/greets.yaml")),
-        (
-            ".gitignore",
-            "/plugin.wasm\n/target\n/.venv\n/node_modules\n__pycache__\n",
-        ),
-    ],
-];
+fn sdk_files(language: Language) -> impl Iterator<Item = (&'static str, String)> {
+    let files = listing::sdk(language).into_iter();
+    files.map(|(path, text)| (path, text.replace("../../../../wit", "../wit")))
+}
 
-const RUST: [Listing; 2] = [
-    copies!("guests/sdk/rust/" => "sdk/src/":
-        "bindings.rs", "context.rs", "controller.rs", "derive.rs", "error.rs", "files.rs",
-        "input.rs", "plan.rs",
-        "kube.rs", "lib.rs", "manifest.rs", "object.rs", "olm/group.rs", "olm/mod.rs",
-        "olm/objects.rs", "olm/progress.rs", "olm/survey.rs", "plugin.rs", "report.rs", "secret.rs", "wait.rs"),
-    &[
-        ("src/lib.rs", include_str!("templates/rust/lib.rs")),
-        ("Cargo.toml", include_str!("templates/rust/plugin.toml")),
-        ("sdk/Cargo.toml", include_str!("templates/rust/sdk.toml")),
-        (
-            "sdk/macros/Cargo.toml",
-            include_str!("templates/rust/macros.toml"),
-        ),
-    ],
-];
+/// The files of a folder's SDK that are missing or not this host's. `None` if it has no copy.
+pub(crate) fn stale_files(folder: &Path) -> Result<Option<Files>> {
+    let mut stale = Files::new();
+    for (index, (path, text)) in sdk_files(Language::of(folder)?).enumerate() {
+        let present = std::fs::read_to_string(folder.join(path));
+        if index == 0 && present.is_err() {
+            return Ok(None);
+        }
+        // Git may have changed the line ends.
+        if !present.is_ok_and(|present| present.lines().eq(text.lines())) {
+            stale.insert(path.into(), text.into());
+        }
+    }
+    Ok(Some(stale))
+}
 
-const MANIFEST: (&str, &str) = ("plugin.yaml", include_str!("templates/plugin.yaml"));
+/// Gives the paths that it wrote.
+pub(crate) fn update(folder: &Path) -> Result<Vec<String>> {
+    let Some(stale) = stale_files(folder)? else {
+        return Err(Error::usage(format!(
+            "{} has no copy of the SDK to update",
+            folder.display()
+        )));
+    };
+    output::write_all(folder, &stale)?;
+    Ok(stale.into_keys().collect())
+}
 
-const PYTHON: [Listing; 2] = [
-    copies!("guests/sdk/python/" => "":
-        "kubehost/__init__.py", "kubehost/_edge.py", "kubehost/_exports.py",
-        "kubehost/context.py", "kubehost/kube.py", "kubehost/report.py", "kubehost/secret.py",
-        "kubehost/files.py", "kubehost/plan.py", "kubehost/wait.py", "mypy.ini", "requirements.txt", "ruff.toml"),
-    &[
-        ("app.py", include_str!("templates/python/app.py")),
-        MANIFEST,
-    ],
-];
-
-const JS: [Listing; 2] = [
-    copies!("guests/sdk/js/" => "":
-        "kubehost/contract.d.ts", "exports.js", "kubehost/index.js", "eslint.config.js",
-        "package.json", "tsconfig.json"),
-    &[("app.js", include_str!("templates/js/app.js")), MANIFEST],
-];
-
-pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<()> {
+pub(crate) fn scaffold(folder: &Path, language: Language, starter: Starter) -> Result<()> {
     if folder
         .read_dir()
         .is_ok_and(|mut entries| entries.next().is_some())
@@ -94,21 +74,12 @@ pub(crate) fn scaffold(folder: &Path, language: Language) -> Result<()> {
             "the folder's name becomes the plugin's, so use letters, digits and inner hyphens",
         ));
     }
-    let own = match language {
-        Language::Rust => RUST,
-        Language::Python => PYTHON,
-        Language::Js => JS,
-    };
-    let fill = |text: &str| {
-        text.replace("PLUGIN_NAME", &name)
-            .replace("../../../../wit", "../wit")
-            .into_bytes()
-    };
-    let files: Files = COMMON
-        .into_iter()
-        .chain(own)
-        .flatten()
-        .map(|(path, text)| (path.to_string(), fill(text)))
-        .collect();
+    let mut files = Files::new();
+    for (path, text) in sdk_files(language) {
+        files.insert(path.into(), text.into());
+    }
+    for (path, text) in listing::starter(language, starter) {
+        files.insert(path.into(), text.replace("PLUGIN_NAME", &name).into());
+    }
     output::write_all(folder, &files)
 }

@@ -1,6 +1,9 @@
 //! The host's side of a controller: it turns events into keys, and keys into reconciles.
 
+mod election;
 mod queue;
+mod references;
+mod stranded;
 mod watches;
 
 use std::{collections::HashSet, time::Duration};
@@ -24,6 +27,7 @@ use crate::{
     k8s::{Key, Object},
     runtime::{cache::ReadCache, sandbox::Export},
 };
+pub(super) use election::elect;
 use queue::Queue;
 use watches::Watches;
 pub(super) use watches::check as check_watches;
@@ -115,6 +119,12 @@ pub(super) async fn run(
         while controller.tasks.join_next().await.is_some() {}
     })
     .await;
+    let keys = cache.objects(controller.watches.primary);
+    if keys.values().any(Object::has_finalizers) {
+        let report = stranded::report(invoker.gate(), &controller.watches.keys);
+        // It is only advice, and must not hold up the stop.
+        let _ = tokio::time::timeout(GRACE, report).await;
+    }
     mode.stopped()
 }
 
@@ -163,18 +173,28 @@ impl Controller<'_> {
 
     fn resync(&mut self) {
         self.cache.forget_old_writes();
+        self.add_all();
+    }
+
+    fn add_all(&mut self) {
         for key in self.cache.objects(self.watches.primary).into_keys() {
             self.queue.add(key, Duration::ZERO);
         }
     }
 
-    fn store(&mut self, watch: usize, object: &Object, exists: bool) {
+    /// Gives whether that was news.
+    fn store(&mut self, watch: usize, object: &Object, exists: bool) -> bool {
         let old = self.cache.update(watch, object, exists);
         let is_known = old
             .as_ref()
             .is_some_and(|old| old.version() == object.version());
         if exists && is_known && object.version() != 0 {
-            return;
+            return false;
+        }
+        self.watches
+            .index(watch, old.as_ref(), exists.then_some(object));
+        if self.watches.maps_to_all(watch) {
+            return true;
         }
         // An owner that an edit removed has to know, too.
         let keys: HashSet<Key> = old
@@ -185,10 +205,12 @@ impl Controller<'_> {
         for key in keys {
             self.queue.add(key, Duration::ZERO);
         }
+        true
     }
 
     fn see(&mut self, watch: usize, event: WatchEvent) -> Result<()> {
         let context = self.invoker.gate().context();
+        let mut is_news = false;
         match event {
             WatchEvent::Failed(fault) => return Err(fault.into()),
             WatchEvent::Trouble(error) => context.reporter.warn(error.message),
@@ -196,10 +218,10 @@ impl Controller<'_> {
                 "the server no longer serves {}",
                 self.watches.targets[watch].kind
             )),
-            WatchEvent::Changed(object) => self.store(watch, &object, true),
-            WatchEvent::Deleted(object) => self.store(watch, &object, false),
+            WatchEvent::Changed(object) => is_news = self.store(watch, &object, true),
+            WatchEvent::Deleted(object) => is_news = self.store(watch, &object, false),
             WatchEvent::State(objects) => {
-                self.replace(watch, objects);
+                is_news = self.replace(watch, objects);
                 if self.unlisted.remove(&watch)
                     && self.unlisted.is_empty()
                     && self.mode == Mode::Forever
@@ -208,19 +230,25 @@ impl Controller<'_> {
                 }
             }
         }
+        if is_news && self.watches.maps_to_all(watch) {
+            self.add_all();
+        }
         context.limits.check(Limit::Memory, self.cache.bytes())
     }
 
-    fn replace(&mut self, watch: usize, objects: Vec<Object>) {
+    /// Gives whether anything had changed.
+    fn replace(&mut self, watch: usize, objects: Vec<Object>) -> bool {
         self.cache.distrust_writes(watch);
         let mut vanished = self.cache.objects(watch);
+        let mut is_news = false;
         for object in objects {
             vanished.remove(&object.key());
-            self.store(watch, &object, true);
+            is_news |= self.store(watch, &object, true);
         }
         for object in vanished.values() {
-            self.store(watch, object, false);
+            is_news |= self.store(watch, object, false);
         }
+        is_news
     }
 
     fn settle(&mut self, key: Key, result: CallResult<Value>) -> Result<()> {

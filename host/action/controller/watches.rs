@@ -1,6 +1,6 @@
 //! What a controller watches, and how an object stands for a key.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use futures::{
     StreamExt,
@@ -9,13 +9,18 @@ use futures::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::references::References;
 use crate::{
     base::{
         error::{Error, Result},
         format::units::Span,
     },
     gate::{PluginGate, WatchEvent},
-    k8s::{Key, Object, Request, Target, names},
+    k8s::{
+        Key, Object, Request, Target,
+        access::{Action, SecretVerb},
+        names,
+    },
     runtime::{cache::ReadCache, capability::Source},
 };
 
@@ -28,21 +33,28 @@ struct Declaration {
     resync: Option<Span>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Map {
     #[serde(rename = "self")]
     Itself,
     Owner,
     SameName,
+    All,
+    /// With the JSON pointer at which the object of a key names the watched one.
+    Reference(String),
 }
 
 pub(super) struct Watches {
     pub events: SelectAll<BoxStream<'static, (usize, WatchEvent)>>,
     pub targets: Vec<Target>,
     maps: Vec<Map>,
+    /// By watch.
+    references: HashMap<usize, References>,
     /// The watch whose objects are the keys.
     pub primary: usize,
+    /// The request of that watch.
+    pub keys: Request,
     pub resync: Duration,
 }
 
@@ -64,12 +76,24 @@ impl Declared {
         let mut requests = Vec::new();
         for mut watch in watches {
             let map = watch.remove("map").unwrap_or_default();
-            maps.push(serde_json::from_value(map).map_err(bad)?);
-            requests.push(
-                serde_json::from_value::<Source>(watch.into())
-                    .map_err(bad)?
-                    .request(),
-            );
+            let map = serde_json::from_value(map).map_err(bad)?;
+            if let Map::Reference(pointer) = &map
+                && !pointer.starts_with('/')
+            {
+                return Err(Error::failed(format!(
+                    "a watch's reference {pointer:?} is not a JSON pointer such as /spec/configMap"
+                )));
+            }
+            maps.push(map);
+            let mut request = serde_json::from_value::<Source>(watch.into())
+                .map_err(bad)?
+                .request();
+            if request.target.is_secret() {
+                request = request
+                    .under(Action::Secret(SecretVerb::Metadata))
+                    .metadata_only();
+            }
+            requests.push(request);
         }
         let primaries: Vec<_> = (0..maps.len())
             .filter(|index| maps[*index] == Map::Itself)
@@ -112,6 +136,7 @@ impl Watches {
             resync,
         } = Declared::parse(declared)?;
         let entered = gate.enter_all(&requests).await?;
+        let keys = requests[primary].clone();
         let mut events = SelectAll::new();
         let mut targets = Vec::new();
         for (index, request) in requests.into_iter().enumerate() {
@@ -129,7 +154,15 @@ impl Watches {
             })?;
             events.push(watch.map(move |event| (index, event)).boxed());
         }
+        let mut references = HashMap::new();
+        for (index, map) in maps.iter().enumerate() {
+            if let Map::Reference(pointer) = map {
+                references.insert(index, References::at(pointer));
+            }
+        }
         Ok(Self {
+            keys,
+            references,
             events,
             targets,
             maps,
@@ -138,7 +171,30 @@ impl Watches {
         })
     }
 
+    /// Keeps the indexes of references up with a change.
+    pub fn index(&mut self, watch: usize, old: Option<&Object>, new: Option<&Object>) {
+        if watch != self.primary || self.references.is_empty() {
+            return;
+        }
+        let Some(key) = new.or(old).map(Object::key) else {
+            return;
+        };
+        let [old, new] =
+            [old, new].map(|object| object.map_or(Value::Null, |one| one.json.parse()));
+        for references in self.references.values_mut() {
+            references.update(&key, &old, &new);
+        }
+    }
+
+    pub fn maps_to_all(&self, watch: usize) -> bool {
+        self.maps[watch] == Map::All
+    }
+
+    /// For a watch that does not map to all keys.
     pub fn keys_of(&self, watch: usize, object: &Object) -> Vec<Key> {
+        if let Some(references) = self.references.get(&watch) {
+            return references.keys_of(&object.key());
+        }
         let primary = &self.targets[self.primary];
         let (namespace, name) = object.key();
         let is_namespaced = primary.namespace.is_some() || primary.all_namespaces;

@@ -1,6 +1,7 @@
 //! One run of one plugin, from its input to its result.
 
 mod builder;
+mod control;
 mod input;
 mod result;
 mod task;
@@ -8,18 +9,11 @@ mod task;
 use std::{path::PathBuf, sync::Arc};
 
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{
-    Session,
-    controller::{self, Mode},
-    invoker::Invoker,
-    plan::Plan,
-    session::Subject,
-};
+use super::{Session, invoker::Invoker, plan::Plan, session::Subject};
 use crate::{
     base::{
-        disk_cache::DiskCache,
         error::{Error, ErrorKind, Result},
         output::Files,
         remedy::Remedy,
@@ -32,7 +26,7 @@ use crate::{
         permissions::{Rules, consent::Consent, describe, template::Scope},
     },
     release::{
-        self, ApplyOptions, Name, ReleaseClient, RemovalOptions,
+        ApplyOptions, Name, ReleaseClient, RemovalOptions,
         history::HistoryOptions,
         proposal::{ProposalOptions, Review},
         record::{Installer, Origin},
@@ -164,7 +158,7 @@ impl Run {
         let harmless = self.harmless(&endpoint, &namespace);
         let gates = self.open_gates(endpoint, &name, &scope, &harmless).await?;
         let result = match plugin.world() {
-            World::Controller => self.run_controller(&gates, input).await,
+            World::Controller => self.run_controller(&gates, &name, input).await,
             World::Task { .. } => self.run_task(&gates, name, input, harmless, attempt).await,
         };
         result.map_err(|error| self.with_way_on(error, &gates, attempt.as_ref()))
@@ -315,66 +309,6 @@ impl Run {
             Invoker::load(&self.session, &self.plugin, client, state, &input.full).await?;
         let files = self.options.files_source.clone();
         invoker.recording_to(self.options.record.as_ref(), &input.full, files)
-    }
-
-    async fn run_controller(&self, gates: &Gates, input: Prepared) -> Result<Outcome> {
-        let Self {
-            session, options, ..
-        } = self;
-        let mode = match (options.dry_run, options.once) {
-            (true, _) => Mode::OnePass,
-            (false, true) => Mode::UntilIdle,
-            (false, false) => Mode::Forever,
-        };
-        let cache = Arc::new(ReadCache::default());
-        let start = async {
-            // In one pass no event follows a write, so the cache would fall behind.
-            let reads = (mode != Mode::OnePass).then(|| cache.clone());
-            let invoker = self
-                .invoker(
-                    ReleaseClient::new(gates, None, DiskCache::none()),
-                    reads,
-                    input,
-                )
-                .await?;
-            release::ensure_namespace(&gates.host(), options.create_namespace).await?;
-            Ok::<_, Error>(invoker)
-        };
-        let stop = &session.deadline.stop;
-        let mut started = None;
-        let work = async {
-            match stop.run_until_cancelled(start).await {
-                Some(invoker) => {
-                    controller::run(started.insert(invoker?), &cache, mode, stop).await
-                }
-                None => mode.stopped(),
-            }
-        };
-        let result = session
-            .deadline
-            .timed(&session.limits(), &session.reporter, work)
-            .await;
-        if let Some(invoker) = started {
-            invoker.save_recording()?;
-        }
-        let reconciled = result?;
-        let output = if mode == Mode::Forever {
-            Value::Null
-        } else {
-            json!({"reconciled": reconciled})
-        };
-        let returned = Returned {
-            output,
-            files: Files::new(),
-        };
-        session
-            .deadline
-            .timed(
-                &session.limits(),
-                &session.reporter,
-                self.outcome(returned, gates, &gates.plugin(None), None),
-            )
-            .await
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod diff;
 pub(crate) mod digest;
+pub(crate) mod flow;
 pub(crate) mod json;
 pub(crate) mod units;
 #[path = "../../../guests/helm/versions.rs"]

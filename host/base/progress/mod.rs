@@ -57,6 +57,8 @@ pub(crate) enum Event {
     Watching,
     /// The object of a controller's key is gone, so that key is not reconciled again.
     KeyGone(String),
+    /// A controller has stopped, and leaves one of its finalizers on some objects.
+    Stranded(String),
     /// The gate refused a call.
     Denied,
     /// One reconcile ended.
@@ -76,10 +78,11 @@ impl Event {
             } | Self::Notice {
                 is_warning: true,
                 ..
-            } | Self::Reconciled {
-                failure: Some(_),
-                ..
-            }
+            } | Self::Stranded(_)
+                | Self::Reconciled {
+                    failure: Some(_),
+                    ..
+                }
         )
     }
 
@@ -118,6 +121,7 @@ impl Event {
                 }
             }
             Self::Watching => "watching".into(),
+            Self::Stranded(text) => format!("warning: {text}"),
             Self::Reconciled {
                 key,
                 failure: Some(error),
@@ -242,6 +246,7 @@ impl Reporter {
             Event::StepBegan(title) => Event::StepBegan(self.clean(&title)),
             Event::Progress(text) => Event::Progress(self.clean(&text)),
             Event::Cause(text) => Event::Cause(self.clean(&text)),
+            Event::Stranded(text) => Event::Stranded(self.clean(&text)),
             Event::ContainerLog { source, lines } => Event::ContainerLog {
                 source: self.clean(&source),
                 lines: lines.iter().map(|line| self.clean(line)).collect(),

@@ -92,11 +92,20 @@ impl DryRun {
         if self.overlay.get(target).is_some() || self.is_redefined(target) {
             return Ok(None);
         }
-        let trial = Request {
+        let mut trial = Request {
             metadata_only: false,
             ..cleared.request().clone().dry_run()
         };
+        // Nothing that this run does can make a budget give way.
+        let awaits_budget = matches!(trial.op, Op::Evict { .. }) && !trial.patience.is_zero();
+        if awaits_budget {
+            trial.patience = Duration::ZERO;
+        }
         match self.live.send(&cleared.with(&trial)).await {
+            Err(Fault::Api(error)) if awaits_budget && error.is_budget() => {
+                self.note_assumed(format!("the disruption budget of {}", target.whole()));
+                Ok(None)
+            }
             Ok(reply) => Ok(Some(reply.object)),
             Err(Fault::Api(error))
                 if error.is_rbac()

@@ -12,13 +12,18 @@ use super::{
     simulate,
 };
 use crate::{
-    base::error::{ApiError, CallResult, Result, reason},
+    base::{
+        error::{ApiError, CallResult, Result, reason},
+        format::json::Fields,
+    },
     k8s::{Identity, Op, PART_OF, Resource, Target, access::Action, kinds, managed_fields},
     plugin::permissions::Rules,
 };
 
 pub(super) struct Fixture {
     given: BTreeMap<Identity, Value>,
+    /// What each Pod has logged, by its name.
+    logs: BTreeMap<String, String>,
     rules: Rules,
     overlay: Overlay,
     /// It stays empty, as every kind counts as known.
@@ -36,11 +41,16 @@ impl Fixture {
         }
         Self {
             given,
+            logs: BTreeMap::new(),
             rules,
             overlay: Overlay::default(),
             catalog: Catalog::default(),
             knows_rbac: true,
         }
+    }
+
+    pub fn with_logs(self, logs: BTreeMap<String, String>) -> Self {
+        Self { logs, ..self }
     }
 
     pub fn without_rbac(self) -> Self {
@@ -89,6 +99,16 @@ impl Backend for Fixture {
             op if op.is_write() => return self.overlay.write(cleared, self.current(cleared), None),
             Op::Version => json!({"major": "1", "minor": "34", "gitVersion": "v1.34.0"}),
             Op::DiscoverAll => json!({}),
+            Op::Log { lines, .. } => {
+                let pod = self
+                    .current(cleared)
+                    .ok_or_else(|| simulate::not_found(request))?;
+                let log = self.logs.get(pod.meta("name")).map_or("", String::as_str);
+                let all: Vec<&str> = log.split_inclusive('\n').collect();
+                all[all.len().saturating_sub(*lines as usize)..]
+                    .concat()
+                    .into()
+            }
             Op::Review { .. } => json!({"status": {"allowed": true}}),
             Op::List { .. } if !self.knows_rbac && request.target.group() == kinds::RBAC => {
                 let message = format!("cannot {request} without a cluster");

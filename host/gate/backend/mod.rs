@@ -9,7 +9,7 @@ mod live;
 mod overlay;
 mod simulate;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -36,9 +36,14 @@ pub(crate) fn dry_run(endpoint: Arc<Endpoint>) -> Arc<dyn Backend> {
     Arc::new(dry_run::DryRun::new(live::Live::new(endpoint)))
 }
 
-/// These objects and no others. The plugin's rules stand in for discovery.
-pub(crate) fn fixture(objects: Vec<Value>, rules: Rules) -> Arc<dyn Backend> {
-    Arc::new(fixture::Fixture::new(objects, rules))
+/// These objects and no others, with the logs of their Pods by name. The plugin's rules stand in for
+/// discovery.
+pub(crate) fn fixture(
+    objects: Vec<Value>,
+    logs: BTreeMap<String, String>,
+    rules: Rules,
+) -> Arc<dyn Backend> {
+    Arc::new(fixture::Fixture::new(objects, rules).with_logs(logs))
 }
 
 /// No cluster at all, for what can be said of a source by itself. It is a fixture without objects,

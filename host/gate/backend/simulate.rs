@@ -44,7 +44,13 @@ pub(super) fn write(request: &Request, before: Option<&Value>, manager: &str) ->
                 "it already exists",
             ));
         }
+        (_, None) if request.target.subresource.is_some() => return Err(not_found(request)),
         (Op::Create { object: sent } | Op::Apply { object: sent, .. }, _) => {
+            // The server keeps what a manager applied to the status apart from the rest.
+            let manager = &match &request.target.subresource {
+                Some(part) => format!("{manager}/{part}"),
+                None => manager.to_owned(),
+            };
             if let Some(before) = before {
                 drop_unsent(&mut object, before, sent, manager);
             }
@@ -52,7 +58,9 @@ pub(super) fn write(request: &Request, before: Option<&Value>, manager: &str) ->
             note_applied(&mut object, sent, manager);
         }
         (_, None) => return Err(not_found(request)),
-        (Op::Patch { patch }, Some(_)) => json_patch::merge(&mut object, patch),
+        (Op::Patch { patch, r#type }, Some(_)) => r#type
+            .simulate(&mut object, patch)
+            .map_err(|why| refusal(request, reason::INVALID, &why))?,
         _ => {}
     }
     if before.is_none() {
@@ -71,7 +79,7 @@ pub(super) fn write(request: &Request, before: Option<&Value>, manager: &str) ->
 }
 
 fn preconditions_hold(request: &Request, stored: &Value) -> bool {
-    if let Op::Delete { uid, .. } = &request.op {
+    if let Op::Delete { uid, .. } | Op::Evict { uid, .. } = &request.op {
         return uid.as_ref().is_none_or(|uid| uid == stored.meta("uid"));
     }
     let sent = request.body();

@@ -89,6 +89,11 @@ impl<'a> Schema<'a> {
         Ok(())
     }
 
+    /// Fails where any run would. It is too slow to be part of reading a manifest.
+    pub fn check_compiles(self) -> Result<()> {
+        super::validate::compile(self).map(drop)
+    }
+
     /// The schema with each secret field accepting anything, for an input that holds markers.
     pub fn without_secrets(self) -> Value {
         if self.is_secret() && self.0.get("default").is_none() {

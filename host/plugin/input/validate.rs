@@ -12,14 +12,18 @@ use crate::base::{
 
 const MOST_SHOWN: usize = 10;
 
-pub(super) fn check(schema: Schema<'_>, input: &Value) -> Result<()> {
+pub(super) fn compile(schema: Schema<'_>) -> Result<jsonschema::Validator> {
     // The linear-time engine, as the patterns come from the plugin.
     let options = jsonschema::options().with_pattern_options(jsonschema::PatternOptions::regex());
-    let validator = options.build(&schema.without_secrets()).map_err(|error| {
+    options.build(&schema.without_secrets()).map_err(|error| {
         Error::usage(format!(
             "bad manifest: its input is not a JSON Schema: {error}"
         ))
-    })?;
+    })
+}
+
+pub(super) fn check(schema: Schema<'_>, input: &Value) -> Result<()> {
+    let validator = compile(schema)?;
     let errors = validator.iter_errors(input).take(MOST_SHOWN);
     let problems: Vec<String> = errors
         .flat_map(|error| explain(&error, schema, input))

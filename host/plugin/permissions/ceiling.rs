@@ -1,6 +1,5 @@
 //! A policy's `powers:`, which is the most that the objects a plugin writes may be able to do.
 
-mod flow;
 mod lowest;
 #[cfg(test)]
 mod tests;
@@ -159,7 +158,10 @@ impl Ceiling {
             return Ok(());
         }
         let needed = json::value_of(Self::exactly(finding, run_namespace));
-        Err(format!("powers: {}", flow::write(&needed)))
+        Err(format!(
+            "powers: {}",
+            crate::base::format::flow::write(&needed)
+        ))
     }
 
     fn allows(&self, finding: &Finding, run_namespace: &str) -> bool {

@@ -15,6 +15,10 @@ pub(crate) use rules::Rules;
 
 use crate::k8s::access::{Access, Action, Basis, PlanVerb};
 
+/// The two refusals that one more rule would end.
+pub(crate) const NOT_ASKED: &str = "its manifest does not ask for this; see `host inspect`";
+pub(crate) const NOT_ALLOWED: &str = "the policy does not allow it";
+
 /// Everything that decides one run's calls, after substitution.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grants {
@@ -44,7 +48,7 @@ impl PolicyRules {
         // A policy for one source does not name the members that an earlier source had.
         let is_covered_by_plan = access.action == Action::DeleteMember && self.allow.proposes();
         if !self.allow.allows(access) && !is_covered_by_plan {
-            return Err("the policy does not allow it");
+            return Err(NOT_ALLOWED);
         }
         Ok(())
     }
@@ -54,7 +58,7 @@ impl Grants {
     /// Fails with who refuses.
     pub fn check(&self, access: &Access<'_>) -> Result<(), &'static str> {
         if !self.asked.allows(access) {
-            return Err("its manifest does not ask for this; see `host inspect`");
+            return Err(NOT_ASKED);
         }
         if self
             .recorded

@@ -24,6 +24,11 @@ pub(crate) trait Rule: erased_serde::Serialize + Debug + Send + Sync {
     /// Whether it covers all that the call could do.
     fn allows(&self, access: &Access<'_>) -> bool;
 
+    /// The slip that keeps it from allowing a call which it seems to be meant for.
+    fn near_miss(&self, _access: &Access<'_>) -> Option<String> {
+        None
+    }
+
     /// Whether, as a deny rule, it stands against anything that the call could do.
     fn forbids(&self, access: &Access<'_>) -> bool;
 
@@ -65,6 +70,11 @@ pub(crate) trait RuleType: Rule + DeserializeOwned + JsonSchema + 'static {
 
     /// What any plugin may do unasked, in a run namespace that is not a sensitive one.
     fn harmless(namespace: &str) -> Vec<Self>;
+
+    /// The narrowest rule that allows a call, if that call goes under this capability.
+    fn least_for(_access: &Access<'_>) -> Option<Self> {
+        None
+    }
 }
 
 type RuleList = Vec<Arc<dyn Rule>>;
@@ -75,6 +85,7 @@ pub(crate) struct RuleKind {
     pub(super) description: &'static str,
     pub(super) parse: fn(Value) -> serde_json::Result<RuleList>,
     pub(super) harmless: fn(&str) -> RuleList,
+    pub(super) least_for: fn(&Access<'_>) -> RuleList,
     pub(super) schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
@@ -87,6 +98,7 @@ impl RuleKind {
             description: T::DESCRIPTION,
             parse: |list| serde_json::from_value::<Vec<T>>(list).map(erased),
             harmless: |namespace| erased(T::harmless(namespace)),
+            least_for: |access| erased(Vec::from_iter(T::least_for(access))),
             schema: SchemaGenerator::subschema_for::<Vec<T>>,
         }
     }

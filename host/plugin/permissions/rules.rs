@@ -36,6 +36,15 @@ impl Rules {
         rules
     }
 
+    /// The narrowest rule that allows a call.
+    pub fn least_for(access: &Access<'_>) -> Self {
+        let mut rules = Self::default();
+        for kind in RuleKind::all() {
+            rules.add_all(kind.key, (kind.least_for)(access));
+        }
+        rules
+    }
+
     fn add_all(
         &mut self,
         capability: &'static str,

@@ -9,6 +9,7 @@ mod context;
 mod files;
 mod kube;
 mod plan;
+mod pods;
 mod report;
 mod secret;
 mod wait;
@@ -68,6 +69,17 @@ pub(super) fn writes_in(call: &str, arguments: &Value) -> Vec<Value> {
     Capability::all()
         .flat_map(|capability| (capability.writes)(call, arguments))
         .collect()
+}
+
+/// The name of the object that a recorded call is about, if there is one.
+pub(super) fn name_in<'a>(call: &str, arguments: &'a Value) -> Option<&'a str> {
+    let first = &arguments[0];
+    let named = first["name"]
+        .as_str()
+        .or(first["metadata"]["name"].as_str());
+    // These take a namespace and a name.
+    let takes_two = call.starts_with("pods.") || call.starts_with("secret.");
+    named.or(arguments[1].as_str().filter(|_| takes_two))
 }
 
 /// Whether a call takes a secret that the plugin made itself.

@@ -1,25 +1,32 @@
 //! Test cases: recorded from a run, or written by hand. docs/testing.md gives the format.
 
+mod fault;
 mod tape;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use fault::InjectedFault;
 pub(crate) use tape::{Tape, argument};
 
 use crate::base::{
-    error::{ApiError, Fault, Result},
+    error::{ApiError, Error, Fault, Result},
     format::{json, yaml},
     progress::Redactor,
 };
 
 const FORMAT: u64 = 1;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// One test case of a kubehost plugin.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "kubehost test case", extend("required" = ["formatVersion"]))]
 pub(crate) struct Case {
+    /// The version of this format.
+    #[schemars(range(min = 1, max = 1))]
     format_version: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
@@ -33,6 +40,12 @@ pub(crate) struct Case {
     /// By hand: what the cluster holds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<Value>,
+    /// By hand: what each Pod has logged, by its name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub logs: BTreeMap<String, String>,
+    /// By hand: calls that fail.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<InjectedFault>,
     /// Recorded: every call and its reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calls: Option<Vec<Exchange>>,
@@ -41,7 +54,7 @@ pub(crate) struct Case {
     pub expect: Expect,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub(crate) enum CaseFiles {
     /// A file or folder, from the case's own folder. A recording never holds the files, as they may
@@ -51,7 +64,7 @@ pub(crate) enum CaseFiles {
     Inline(BTreeMap<String, String>),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Exchange {
     pub call: String,
@@ -64,7 +77,7 @@ pub(crate) struct Exchange {
 }
 
 /// What the plugin got from WASI, in order.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 struct Ambient {
     wall_clock_micros: Vec<u64>,
@@ -73,11 +86,22 @@ struct Ambient {
     random: String,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct Expect {
+    /// All the writes, in order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writes: Option<Vec<Value>>,
+    /// Writes that are made in this order, among any others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub some_writes: Vec<Value>,
+    /// Objects that the cluster holds at the end, each with its kind, its name and the fields that
+    /// matter. A Secret may have `stringData`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<Value>,
+    /// Objects that it does not hold at the end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,7 +116,15 @@ pub(crate) struct Expect {
 
 impl Case {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        yaml::versioned(yaml::parse_own_format(bytes)?, "test case", FORMAT)
+        let case: Self = yaml::versioned(yaml::parse_own_format(bytes)?, "test case", FORMAT)?;
+        let expect = &case.expect;
+        let needs_objects = !expect.objects.is_empty() || !expect.absent.is_empty();
+        if case.calls.is_some() && (needs_objects || !case.faults.is_empty()) {
+            return Err(Error::usage(
+                "a recorded case has no cluster, so it takes no faults, and expects no objects",
+            ));
+        }
+        Ok(case)
     }
 
     /// `input` holds markers in place of its secrets.
@@ -109,11 +141,7 @@ impl Case {
                 ..Expect::default()
             },
             Err(fault) => Expect {
-                error: Some(
-                    crate::base::error::Error::from(fault.clone())
-                        .message()
-                        .into(),
-                ),
+                error: Some(Error::from(fault.clone()).message().into()),
                 ..Expect::default()
             },
         };
@@ -124,6 +152,8 @@ impl Case {
             files: None,
             key: key.cloned(),
             objects: Vec::new(),
+            logs: BTreeMap::new(),
+            faults: Vec::new(),
             calls: Some(tape.calls()),
             wasi: Some(tape.ambient()).filter(|wasi| *wasi != Ambient::default()),
             expect,
@@ -134,7 +164,7 @@ impl Case {
     pub fn tape(&self) -> Tape {
         match &self.calls {
             Some(calls) => Tape::replaying(calls.clone(), self.wasi.clone().unwrap_or_default()),
-            None => Tape::default(),
+            None => Tape::injecting(self.faults.clone()),
         }
     }
 

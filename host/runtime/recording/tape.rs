@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Ambient, Exchange};
+use super::{Ambient, Exchange, InjectedFault};
 use crate::base::{
     error::{CallResult, Error, Fault},
     format::{diff, json, yaml},
@@ -27,6 +27,7 @@ pub(crate) struct Tape {
 #[derive(Default)]
 struct State {
     calls: VecDeque<Exchange>,
+    faults: Vec<InjectedFault>,
     played: usize,
     bytes: usize,
     wall_clock: VecDeque<u64>,
@@ -52,6 +53,17 @@ impl Tape {
             replaying: true,
             state: Mutex::new(state),
         }
+    }
+
+    /// A tape that takes down the calls, and fails some.
+    pub(super) fn injecting(faults: Vec<InjectedFault>) -> Self {
+        let tape = Self::default();
+        tape.state.lock().faults = faults;
+        tape
+    }
+
+    pub fn faults(&self) -> Vec<InjectedFault> {
+        self.state.lock().faults.clone()
     }
 
     /// The calls on the tape: those recorded, or those not yet replayed.
@@ -106,16 +118,19 @@ impl Tape {
         result
     }
 
-    /// `None` while recording.
+    /// `None` if the call is to be made.
     pub fn replay<T: DeserializeOwned>(
         &self,
         call: &str,
         arguments: &Value,
     ) -> Option<CallResult<T>> {
-        if !self.replaying {
-            return None;
-        }
         let mut state = self.state.lock();
+        if !self.replaying {
+            let mut faults = state.faults.iter_mut();
+            return Some(Err(faults
+                .find_map(|fault| fault.strike(call, arguments))?
+                .into()));
+        }
         state.played += 1;
         let number = state.played;
         let made = json!({"call": call, "arguments": arguments});

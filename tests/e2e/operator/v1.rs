@@ -141,8 +141,9 @@ fn uninstall_removes_the_resources_and_then_the_extension_and_then_its_rights() 
         }
     }
     deleted.dedup();
+    // A dry run of the uninstall step comes first.
     assert_eq!(
-        deleted,
+        deleted[deleted.len() - 3..],
         ["istios", "clusterextensions", "clusterrolebindings"]
     );
     let binding = format!("{BINDINGS}/{MESH}-installer");

@@ -122,3 +122,33 @@ fn automation_without_rights_does_not_hold_up_its_namespace() {
         api.get("/api/v1/namespaces/b").is_null()
     });
 }
+
+#[test]
+fn removing_a_controller_says_which_finalizers_it_strands() {
+    let stage = served("stranded");
+    pack(
+        &stage.publisher,
+        "probe_controller",
+        "keeper.wasm",
+        everything(),
+    );
+    stage.publish("keeper.wasm", "keeper");
+    let mut kept = config_map("kept");
+    kept["metadata"]["namespace"] = "stranded".into();
+    kept["data"] = json!({"finalizer": "test.dev/keep"});
+    stage.api.apply(&kept);
+    let spec = json!({
+        "plugin": format!("oci://{}:keeper", stage.repository),
+        "input": {"calls": null, "strict": null, "watches": [{"apiVersion": "v1", "kind": "ConfigMap", "map": "self"}]},
+    });
+    let automation = stage.submit("stranded", "keeper", json!([]), spec);
+    eventually("its finalizer", || {
+        stage.api.get(&path_of(&kept))["metadata"]["finalizers"].is_array()
+    });
+    delete(&stage, &automation);
+    eventually("an Event", || {
+        stage
+            .events("stranded")
+            .contains("the finalizer test.dev/keep stays on 1 object")
+    });
+}

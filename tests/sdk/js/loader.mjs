@@ -1,12 +1,14 @@
 // Module hooks that put the test's objects in place of the host's interfaces and of app.js.
 const FUNCTIONS = {
   app: ["run", "uninstall", "watches", "reconcile"],
-  context: [],
+  context: ["now"],
+  derive: ["join"],
+  pods: [],
   files: [],
   plan: [],
-  kube: ["get", "list", "apply", "delete"],
+  kube: ["get", "list", "apply", "patch", "delete"],
   report: ["beginStep", "endStep"],
-  secret: ["generate"],
+  secret: ["generate", "create"],
   wait: ["ready"],
 };
 

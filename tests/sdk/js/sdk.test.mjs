@@ -5,7 +5,7 @@ import { test } from "node:test";
 
 register("./loader.mjs", import.meta.url);
 const { runner, uninstaller, reconciler } = await import("../../../guests/sdk/js/exports.js");
-const { kube, report, secret, wait } = await import("../../../guests/sdk/js/kubehost/index.js");
+const { kube, meta, report, secret, wait } = await import("../../../guests/sdk/js/kubehost/index.js");
 
 const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "a" } };
 const denial = { reason: "Denied", message: "no", retryable: false, details: "{}" };
@@ -78,4 +78,27 @@ test("a secret input never becomes text", async () => {
 test("a secret input passes through to the output", async () => {
   globalThis.standIn = { run: (input) => input };
   assert.equal(await runner.run('{"a":{"$secret":"/a"}}'), '{"a":{"$secret":"/a"}}');
+});
+
+for (const [name, holds, message, expected] of [
+  ["the same condition is no change", true, "", [false, "1970-01-01T00:00:00Z"]],
+  ["a new message is no transition", true, "still", [true, "1970-01-01T00:00:00Z"]],
+  ["a new status is a transition", false, "", [true, "1970-01-01T00:00:01Z"]],
+]) {
+  test(name, () => {
+    const times = [0, 1000];
+    globalThis.standIn = { now: () => times.shift() };
+    const object = { metadata: {} };
+    meta.setCondition(object, "Ready", true, "Done");
+    const changed = meta.setCondition(object, "Ready", holds, "Done", message);
+    assert.deepEqual([changed, meta.condition(object, "Ready").lastTransitionTime], expected);
+  });
+}
+
+test("a finalizer is taken from the others at the version read", () => {
+  const sent = [];
+  globalThis.standIn = { patch: (_target, ...texts) => void sent.push(...texts) };
+  const metadata = { name: "a", resourceVersion: "7", finalizers: ["theirs", "ours"] };
+  meta.removeFinalizer({ ...configMap, metadata }, "ours");
+  assert.deepEqual(sent, ['{"metadata":{"finalizers":["theirs"]}}', '{"resourceVersion":"7"}']);
 });

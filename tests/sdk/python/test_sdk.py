@@ -37,7 +37,7 @@ stand_ins: dict[str, Any] = {
 }
 sys.modules.update(stand_ins)
 
-from kubehost import Error, Object, _exports, kube, ref, report, secret, wait  # noqa: E402
+from kubehost import Error, Object, _exports, kube, meta, ref, report, secret, wait  # noqa: E402
 
 CONFIG_MAP = ref("v1", "ConfigMap", "a", "shop")
 
@@ -75,7 +75,8 @@ class Calls(Case):
     def test_a_failure_of_the_host_keeps_its_reason(self) -> None:
         denial = RawError("Denied", "no", False, '{"code": 403}')
         host.kube.get.side_effect = Err(denial)
-        self.assertEqual(self.failure_of(lambda _: kube.get(CONFIG_MAP)), denial)
+        failure = self.failure_of(lambda _: kube.get(CONFIG_MAP))
+        self.assertEqual((failure.reason, json.loads(failure.details)["code"]), ("Denied", 403))
 
     def test_an_assumed_wait_gives_none(self) -> None:
         host.wait.ready.return_value = SimpleNamespace()
@@ -112,11 +113,43 @@ class Secrets(Case):
         self.assertEqual(run(lambda input: input, given), given)
 
 
+class Meta(Case):
+    def transition(self, holds: bool, message: str) -> tuple[bool, str]:
+        """Sets a condition at second 0, and then this one at second 1."""
+        host.context.now.side_effect = [0, 1000]
+        database: Object = {"metadata": {}}
+        meta.set_condition(database, "Ready", True, "Done")
+        changed = meta.set_condition(database, "Ready", holds, "Done", message)
+        return changed, database["status"]["conditions"][0]["lastTransitionTime"]
+
+    def test_the_same_condition_is_no_change(self) -> None:
+        self.assertEqual(self.transition(True, ""), (False, "1970-01-01T00:00:00Z"))
+
+    def test_a_new_message_is_no_transition(self) -> None:
+        self.assertEqual(self.transition(True, "still"), (True, "1970-01-01T00:00:00Z"))
+
+    def test_a_new_status_is_a_transition(self) -> None:
+        self.assertEqual(self.transition(False, ""), (True, "1970-01-01T00:00:01Z"))
+
+    def test_a_finalizer_joins_the_others_at_the_version_read(self) -> None:
+        host.kube.patch.return_value = "{}"
+        metadata = {"name": "a", "resourceVersion": "7", "finalizers": ["theirs"]}
+        meta.add_finalizer(CONFIG_MAP | {"metadata": metadata}, "ours")
+        sent = [json.loads(text) for text in host.kube.patch.call_args.args[1:]]
+        self.assertEqual(sent, [{"metadata": {"finalizers": ["theirs", "ours"]}}, {"resourceVersion": "7"}])
+
+    def test_an_event_about_a_node_goes_to_the_default_namespace(self) -> None:
+        host.context.now.return_value = 0
+        host.kube.create.return_value = "{}"
+        meta.event({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a", "uid": "1"}}, "Drained", "")
+        self.assertEqual(json.loads(host.kube.create.call_args.args[0])["metadata"]["namespace"], "default")
+
+
 class Exports(Case):
     def test_any_exception_becomes_a_failure_that_names_it(self) -> None:
         failure = self.failure_of(lambda input: input["absent"])
         self.assertEqual(failure.reason, "Failed")
-        self.assertTrue(failure.message.startswith("KeyError: 'absent'\nTraceback"))
+        self.assertRegex(failure.message, r"^KeyError: 'absent'\nat .*test_sdk.py:\d+ in <lambda>$")
 
     def test_an_async_function_runs_to_its_end(self) -> None:
         async def answer(input: Object) -> int:

@@ -3,9 +3,11 @@
 // `watches(input)` and `reconcile(input, key)`. Each may be async. The files in wit/ list each
 // call's options.
 import * as rawContext from "kubehost:plugin/context@1.0.0";
+import * as rawDerive from "kubehost:plugin/derive@1.0.0";
 import * as rawFiles from "kubehost:plugin/files@1.0.0";
 import * as rawKube from "kubehost:plugin/kube@1.0.0";
 import * as rawPlan from "kubehost:plugin/plan@1.0.0";
+import * as rawPods from "kubehost:plugin/pods@1.0.0";
 import * as rawReport from "kubehost:plugin/report@1.0.0";
 import * as rawSecret from "kubehost:plugin/secret@1.0.0";
 import * as rawWait from "kubehost:plugin/wait@1.0.0";
@@ -13,6 +15,7 @@ import * as rawWait from "kubehost:plugin/wait@1.0.0";
 /** @typedef {Record<string, any>} KubeObject An object. It also names itself, as does a key. */
 /** @typedef {Record<string, unknown>} Options */
 /** @typedef {{isUnchanged(): boolean}} SecretValue Bytes that stay in the host. */
+/** @typedef {Record<string, SecretValue | string>} SecretData */
 /** @typedef {{created: boolean, secret: KubeObject}} Written */
 
 /** @typedef {{origin: string, value: any, hook?: boolean}} Document `origin` is for messages. */
@@ -29,6 +32,14 @@ export class PluginError extends Error {
     this.details = details;
   }
 }
+
+/** A failure of a call to the host, and not one that the plugin worded itself. */
+export class HostError extends PluginError {}
+
+// The engine's own `fetch` would crash the plugin, and not say why.
+globalThis.fetch = async () => {
+  throw new Error("a plugin has no network, so it cannot fetch; pass the data as input or --files");
+};
 
 /** @returns {never} */
 function refuseSecret() {
@@ -78,7 +89,7 @@ function attempt(raw, ...parameters) {
     if (!failure) {
       throw error;
     }
-    throw new PluginError(failure.message, { ...failure, details: JSON.parse(failure.details) });
+    throw new HostError(failure.message, { ...failure, details: JSON.parse(failure.details) });
   }
 }
 
@@ -116,9 +127,15 @@ export const kube = {
   create: (object, options) => load(call(rawKube.create, options, dump(object))),
   /** @type {(object: KubeObject, options?: Options) => KubeObject} */
   apply: (object, options) => load(call(rawKube.apply, options, dump(object))),
+  /** @type {(object: KubeObject, options?: Options) => KubeObject} */
+  applyStatus: (object, options) =>
+    load(call(rawKube.apply, { ...options, subresource: "status" }, dump(object))),
   /** @type {(objects: KubeObject[], options?: Options) => KubeObject[]} */
   applyAll: (objects, options) => call(rawKube.applyAll, options, objects.map(dump)).map(load),
-  /** @type {(named: KubeObject, changes: object, options?: Options) => KubeObject} */
+  /**
+   * By merge, or as the option `type` says: "json" or "strategic".
+   * @type {(named: KubeObject, changes: object, options?: Options) => KubeObject}
+   */
   patch: (named, changes, options) =>
     load(call(rawKube.patch, options, target(named), dump(changes))),
   /** @type {(named: KubeObject, options?: Options) => boolean} */
@@ -172,9 +189,27 @@ export const wait = {
   },
 };
 
-/** @type {(raw: Function, template: KubeObject, data: Record<string, SecretValue>) => Written} */
+/** @type {(pod: KubeObject) => (string | undefined)[]} */
+function placeOf(pod) {
+  const { namespace, name } = pod.metadata ?? pod;
+  return [namespace, name];
+}
+
+/** Evicts Pods within their disruption budgets, and reads their logs. */
+export const pods = {
+  /** @type {(pod: KubeObject, options?: Options) => boolean} */
+  evict: (pod, options) => call(rawPods.evict, options, ...placeOf(pod)),
+  /** @type {(pod: KubeObject, options?: Options) => string} */
+  log: (pod, options) => call(rawPods.log, options, ...placeOf(pod)),
+};
+
+/** @type {(raw: Function, template: KubeObject, data: SecretData) => Written} */
 function write(raw, template, data) {
-  const { created, metadata } = call(raw, {}, dump(template), Object.entries(data));
+  const entries = Object.entries(data).map(([key, value]) => [
+    key,
+    typeof value === "string" ? secret.join([value]) : value,
+  ]);
+  const { created, metadata } = call(raw, {}, dump(template), entries);
   return { created, secret: load(metadata) };
 }
 
@@ -188,9 +223,31 @@ export const secret = {
   generate: (options) => guardHandle(call(rawSecret.generate, options)),
   /** @type {(bytes: Uint8Array) => SecretValue} */
   fromBytes: (bytes) => guardHandle(call(rawSecret.fromBytes, {}, bytes)),
-  /** @type {(template: KubeObject, data: Record<string, SecretValue>) => Written} */
+  /**
+   * The parts one after another. Store each generated part first, or in the same write. "htpasswd"
+   * takes a user and a password.
+   * @type {(parts: (SecretValue | string)[], options?: {encoding?: "url" | "base64" | "htpasswd"})
+   *   => SecretValue}
+   */
+  join(parts, options) {
+    const tagged = parts.map((val) => ({ tag: typeof val === "string" ? "text" : "handle", val }));
+    return guardHandle(call(rawDerive.join, options, tagged));
+  },
+  /** @type {(options?: {algorithm?: string}) => SecretValue} */
+  privateKey: (options) => guardHandle(call(rawDerive.privateKey, options)),
+  /** @type {(key: SecretValue) => SecretValue} */
+  publicKey: (key) => guardHandle(call(rawDerive.publicKey, {}, key)),
+  /**
+   * A certificate for `key`, which `reveal` gives with no grant. `issuer` is a CA's certificate and
+   * key.
+   * @type {(key: SecretValue, options: Options & {issuer?: [SecretValue, SecretValue]})
+   *   => SecretValue}
+   */
+  certificate: (key, { issuer, ...options }) =>
+    guardHandle(call(rawDerive.certificate, options, key, issuer)),
+  /** @type {(template: KubeObject, data: SecretData) => Written} */
   create: (template, data) => write(rawSecret.create, template, data),
-  /** @type {(template: KubeObject, data: Record<string, SecretValue>) => Written} */
+  /** @type {(template: KubeObject, data: SecretData) => Written} */
   apply: (template, data) => write(rawSecret.apply, template, data),
   /** @type {(name: string, namespace?: string) => KubeObject | undefined} */
   metadata: (name, namespace) => load(call(rawSecret.metadata, {}, namespace, name)),
@@ -311,4 +368,90 @@ export const plan = {
   settle: (objects, options) => void call(rawPlan.settle, options, numbers(objects)),
   /** @type {(object: Planned) => boolean} */
   remove: (object) => call(rawPlan.remove, {}, object.number),
+};
+
+const timestamp = () => context.now().toISOString().slice(0, 19) + "Z";
+
+/** @type {(object: KubeObject) => KubeObject} */
+const identity = ({ apiVersion, kind, metadata: { name, uid } }) => ({ apiVersion, kind, name, uid });
+
+/** @type {(object: KubeObject, finalizer: string, wanted: boolean) => boolean} */
+function setFinalizer(object, finalizer, wanted) {
+  /** @type {string[]} */
+  const present = object.metadata.finalizers ?? [];
+  if (present.includes(finalizer) === wanted) {
+    return false;
+  }
+  const finalizers = wanted ? [...present, finalizer] : present.filter((one) => one !== finalizer);
+  // The version keeps this from undoing what another controller has just done to the list.
+  const { resourceVersion } = object.metadata;
+  Object.assign(object, kube.patch(object, { metadata: { finalizers } }, { resourceVersion }));
+  return true;
+}
+
+/** What most controllers do with their objects: conditions, Events, owners and finalizers. */
+export const meta = {
+  /** @type {(object: KubeObject, type: string) => KubeObject | undefined} */
+  condition: (object, type) =>
+    object.status?.conditions?.find((/** @type {KubeObject} */ one) => one.type === type),
+  /**
+   * Puts a condition into the object's status, and gives whether that changed. It writes nothing.
+   * @type {(object: KubeObject, type: string, holds: boolean | null, reason: string,
+   *   message?: string) => boolean}
+   */
+  setCondition(object, type, holds, reason, message = "") {
+    let condition = meta.condition(object, type);
+    if (!condition) {
+      condition = { type };
+      ((object.status ??= {}).conditions ??= []).push(condition);
+    }
+    const before = dump(condition);
+    const status = holds === null ? "Unknown" : holds ? "True" : "False";
+    if (condition.status !== status) {
+      condition.lastTransitionTime = timestamp();
+    }
+    const observedGeneration = object.metadata.generation ?? 0;
+    return dump(Object.assign(condition, { status, reason, message, observedGeneration })) !== before;
+  },
+  /**
+   * Records an Event that `kubectl describe` shows for the object. It needs `create` for Events.
+   * @type {(object: KubeObject, reason: string, message: string, options?: {warning?: boolean})
+   *   => void}
+   */
+  event(object, reason, message, { warning = false } = {}) {
+    const { namespace } = object.metadata;
+    const now = timestamp();
+    kube.create({
+      apiVersion: "v1",
+      kind: "Event",
+      metadata: { generateName: "event-", namespace: namespace ?? "default" },
+      involvedObject: { ...identity(object), namespace },
+      type: warning ? "Warning" : "Normal",
+      reason,
+      message,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+    });
+  },
+  /**
+   * Makes `owner` the controller of an object that is yet to be written, and gives that object.
+   * @type {(object: KubeObject, owner: KubeObject) => KubeObject}
+   */
+  setOwner(object, owner) {
+    /** @type {KubeObject[]} */
+    const present = (object.metadata ??= {}).ownerReferences ?? [];
+    const others = present.filter(({ uid }) => uid !== owner.metadata.uid);
+    object.metadata.ownerReferences = [...others, { ...identity(owner), controller: true }];
+    return object;
+  },
+  /** @type {(object: KubeObject) => boolean} */
+  isDeleting: (object) => Boolean(object.metadata.deletionTimestamp),
+  /**
+   * Patches the finalizer in, unless it is there, and updates the object. Gives whether it wrote.
+   * @type {(object: KubeObject, finalizer: string) => boolean}
+   */
+  addFinalizer: (object, finalizer) => setFinalizer(object, finalizer, true),
+  /** @type {(object: KubeObject, finalizer: string) => boolean} */
+  removeFinalizer: (object, finalizer) => setFinalizer(object, finalizer, false),
 };

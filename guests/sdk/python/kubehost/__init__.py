@@ -5,7 +5,7 @@ A task defines `run(input)`, and may define `uninstall(input)`. A controller def
 `label_selector=` or `timeout="5m"`.
 """
 
-from . import context, files, kube, plan, report, secret, wait
+from . import context, files, kube, meta, plan, pods, report, secret, wait
 from ._edge import Error, Object, ref
 
-__all__ = ["Error", "Object", "context", "files", "kube", "plan", "ref", "report", "secret", "wait"]
+__all__ = ["Error", "Object", "context", "files", "kube", "meta", "plan", "pods", "ref", "report", "secret", "wait"]

@@ -26,6 +26,10 @@ class Error(Exception):
         self.details = details or {}
 
 
+class HostError(Error):
+    """A failure of a call to the host, and not one that the plugin worded itself."""
+
+
 def _refuse_secret() -> NoReturn:
     raise Error(
         "a secret stays in the host, so it cannot be made into text or JSON\n"
@@ -87,7 +91,7 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
     except Err as failure:
         error = failure.value
-    raise Error(error.message, error.reason, error.retryable, json.loads(error.details))
+    raise HostError(error.message, error.reason, error.retryable, json.loads(error.details))
 
 
 def load(text: str) -> Object:

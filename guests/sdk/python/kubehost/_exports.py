@@ -17,10 +17,11 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import types
 
-from ._edge import Error, dump, guard_marker
+from ._edge import Error, HostError, dump, guard_marker
 
 # Large parts of the standard library that cannot work in the sandbox.
 _LEFT_OUT = {"ensurepip", "idlelib", "pydoc_data", "tkinter", "turtle", "turtledemo", "venv"}
+_MOST_PLACES = 20
 
 
 class KeptSources:
@@ -65,7 +66,8 @@ class KeptSources:
 
     def exec_module(self, module: ModuleType) -> None:
         source = zlib.decompress(self._sources[module.__name__])
-        exec(compile(source, module.__name__, "exec"), module.__dict__)
+        file = module.__name__.replace(".", "/") + ".py"
+        exec(compile(source, file, "exec"), module.__dict__)
 
 
 def _keep_sources(app: ModuleType) -> None:
@@ -95,15 +97,29 @@ def _finish(coroutine: Coroutine[Any, Any, Any]) -> Any:
     raise Error("a plugin has no event loop, so it cannot await asyncio")
 
 
+def _places(error: Exception) -> list[str]:
+    """The lines outside this SDK that led to an error, innermost first."""
+    folder = os.path.dirname(getattr(_app, "__file__", None) or "") + "/"
+    return [
+        f"{frame.f_code.co_filename.removeprefix(folder)}:{line} in {frame.f_code.co_name}"
+        for frame, line in reversed(list(traceback.walk_tb(error.__traceback__)))
+        if frame.f_globals.get("__package__") != __package__
+    ]
+
+
 def _answer(name: str, *arguments: str) -> str:
     try:
         parsed = [json.loads(text, object_hook=guard_marker) for text in arguments]
         result = getattr(_app, name)(*parsed)
         return dump(_finish(result) if isinstance(result, Coroutine) else result)
+    except HostError as error:
+        failed: Error = error
+        failed.details["at"] = next(iter(_places(error)), None)
     except Error as error:
         failed = error
     except Exception as error:
-        failed = Error(f"{type(error).__name__}: {error}\n{traceback.format_exc().rstrip()}")
+        trace = "".join(f"\nat {place}" for place in _places(error)[:_MOST_PLACES])
+        failed = Error(f"{type(error).__name__}: {error}{trace}")
     raw = types.Error(failed.reason, str(failed), failed.retryable, json.dumps(failed.details))
     failure: Any = Err(raw)
     raise failure

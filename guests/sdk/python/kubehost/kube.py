@@ -41,8 +41,13 @@ def apply_all(wanted: Iterable[Object], **options: Any) -> Sequence[Object]:
     return [load(text) for text in applied]
 
 
-def patch(named: Object, changes: Object, **options: Any) -> Object:
-    """Merge-patches an object."""
+def apply_status(wanted: Object, **options: Any) -> Object:
+    """Applies an object's `status`."""
+    return apply(wanted, subresource="status", **options)
+
+
+def patch(named: Object, changes: Object | Sequence[Object], **options: Any) -> Object:
+    """Patches an object: by merge, or as `type="json"` or `type="strategic"` says."""
     return load(call(_host.patch, target(named), dump(changes), **options))
 
 

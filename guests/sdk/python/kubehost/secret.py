@@ -1,8 +1,10 @@
 """Places secret values without seeing them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+from wit_world.imports import derive as _derive
 from wit_world.imports import secret as _host
 
 from ._edge import Hidden, Object, call, dump, load, maybe, seen
@@ -57,18 +59,53 @@ def from_bytes(data: bytes) -> Value:
     return Value(call(_host.from_bytes, data))
 
 
-def _write(function: Any, template: Object, data: dict[str, Value]) -> Written:
-    entries = [(key, value.handle) for key, value in data.items()]
+def _part(part: Value | str) -> Any:
+    if isinstance(part, str):
+        return _derive.Part_Text(part)
+    if isinstance(part, Value):
+        return _derive.Part_Handle(part.handle)
+    raise TypeError(f"a Secret's data is a Value or a str, not {type(part).__name__}")
+
+
+def join(*parts: Value | str, encoding: Literal["url", "base64", "htpasswd"] | None = None) -> Value:
+    """The parts one after another. Store each generated part first, or in the same write.
+
+    `htpasswd` takes a user and a password.
+    """
+    return Value(call(_derive.join, [_part(part) for part in parts], encoding=encoding))
+
+
+def private_key(algorithm: str | None = None) -> Value:
+    """A private key in PEM. A Secret that already has one keeps it."""
+    return Value(call(_derive.private_key, algorithm=algorithm))
+
+
+def public_key(key: Value) -> Value:
+    """The public half of a private key."""
+    return Value(call(_derive.public_key, key.handle))
+
+
+def certificate(key: Value, common_name: str, issuer: tuple[Value, Value] | None = None, **options: Any) -> Value:
+    """A certificate for `key`, which `reveal()` gives with no grant. wit/derive.wit lists the options.
+
+    `issuer` is a CA's certificate and key.
+    """
+    handles = None if issuer is None else (issuer[0].handle, issuer[1].handle)
+    return Value(call(_derive.certificate, key.handle, handles, common_name=common_name, **options))
+
+
+def _write(function: Any, template: Object, data: Mapping[str, Value | str]) -> Written:
+    entries = [(key, (value if isinstance(value, Value) else join(value)).handle) for key, value in data.items()]
     written = call(function, dump(template), entries)
     return Written(written.created, load(written.metadata))
 
 
-def create(template: Object, data: dict[str, Value]) -> Written:
+def create(template: Object, data: Mapping[str, Value | str]) -> Written:
     """Creates a Secret, unless one of that name exists. `template` has no `data`."""
     return _write(_host.create, template, data)
 
 
-def apply(template: Object, data: dict[str, Value]) -> Written:
+def apply(template: Object, data: Mapping[str, Value | str]) -> Written:
     """Applies a Secret. `template` is the Secret without `data`."""
     return _write(_host.apply, template, data)
 

@@ -41,9 +41,15 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
             container,
             previous,
             lines,
+            bytes,
         } => {
+            if let Some(container) = container {
+                query.append_pair("container", container);
+            }
+            if let Some(bytes) = bytes {
+                query.append_pair("limitBytes", &bytes.to_string());
+            }
             query
-                .append_pair("container", container)
                 .append_pair("previous", &previous.to_string())
                 .append_pair("tailLines", &lines.to_string());
             (Method::GET, JSON, String::new())
@@ -59,11 +65,22 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
                 as_yaml(object),
             )
         }
-        Op::Patch { patch } => (
-            Method::PATCH,
-            "application/merge-patch+json",
-            patch.to_string(),
-        ),
+        Op::Patch { patch, r#type } => {
+            (Method::PATCH, r#type.content_type(), r#type.document(patch))
+        }
+        Op::Evict { uid, grace_period } => {
+            let eviction = json!({
+                "apiVersion": "policy/v1",
+                "kind": "Eviction",
+                "metadata": {"name": request.target.name, "namespace": request.target.namespace},
+                "deleteOptions": {
+                    "preconditions": {"uid": uid},
+                    "gracePeriodSeconds": grace_period.map(|period| period.as_millis().div_ceil(1000)),
+                    "dryRun": Vec::from_iter(cleared.is_dry_run().then_some("All")),
+                },
+            });
+            (Method::POST, JSON, eviction.to_string())
+        }
         Op::Delete { uid, propagation } => {
             // With a body, the server takes a delete's options from there alone.
             let dry_run = Vec::from_iter(cleared.is_dry_run().then_some("All"));

@@ -32,6 +32,7 @@ use crate::{
         error::{ApiError, CallResult, Result, reason, root_cause},
         format::{json, units::show_duration},
         limits::Limit,
+        progress::Event,
         share::Charge,
     },
     k8s::{Op, Resource, Target},
@@ -150,6 +151,10 @@ impl Cluster {
             // A Node that does not answer would hold up the very error that its log is to explain.
             if matches!(cleared.request().op, Op::Log { .. }) {
                 return Err(failure.error.into());
+            }
+            if made == 0 && failure.retry == Retry::Budget {
+                let progress = format!("waiting to {}: a budget refuses", cleared.request());
+                cleared.reporter().emit(Event::Progress(progress));
             }
             made += 1;
             let message = failure.error.message.clone();

@@ -8,7 +8,7 @@ use crate::{
         format::units::show_duration,
     },
     gate::backend::backoff,
-    k8s::{Op, Request},
+    k8s::Request,
 };
 
 /// How long one request is tried again, once the server has been reached.
@@ -39,6 +39,8 @@ pub(super) enum Retry {
     Unsure(Option<Duration>),
     /// An admission webhook is not up yet.
     Webhook,
+    /// A disruption budget refuses an eviction.
+    Budget,
     /// Admission has not yet seen an object that may just have been written.
     Lagging,
 }
@@ -74,17 +76,18 @@ pub(super) fn pause_after(
     health: Health,
 ) -> Result<Duration, ApiError> {
     let AttemptError { error, retry } = failure;
-    let is_create = matches!(request.op, Op::Create { .. }) && !request.dry_run;
+
     // An aggregated API answers so until its server is up, which is what patience is for.
     let awaits_api = error.code() == 503 && !request.patience.is_zero();
     let (budget, asked) = match retry {
         Retry::Never if health.excuses(&error) => (RESTART_GRACE, None),
         Retry::Never => return Err(error),
-        Retry::Unsure(_) if is_create => {
+        Retry::Unsure(_) if request.is_unsafe_to_repeat() => {
             let message = format!("{request} may or may not have happened: {}", error.message);
             return Err(ApiError::new(reason::OUTCOME_UNKNOWN, message).retryable());
         }
-        Retry::Webhook => (request.patience, None),
+        Retry::Budget if request.patience.is_zero() => return Err(error),
+        Retry::Webhook | Retry::Budget => (request.patience, None),
         Retry::Lagging => (ADMISSION_LAG, None),
         Retry::Unsure(asked) if awaits_api => (request.patience, asked),
         _ if !health.ever_reached && attempts.made >= FIRST_CONTACT_ATTEMPTS => return Err(error),
@@ -97,6 +100,7 @@ pub(super) fn pause_after(
     }
     let awaited = match retry {
         Retry::Webhook => "a webhook".into(),
+        Retry::Budget => "a disruption budget".into(),
         _ if awaits_api => format!("the API {} to be available", request.target.api_version),
         _ => return Err(error),
     };

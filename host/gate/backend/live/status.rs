@@ -60,6 +60,7 @@ pub(super) fn explain(
     let retry = match code {
         _ if refusal.is_webhook_down() => Retry::Webhook,
         403 if LAGGING.iter().any(|words| refusal.said.contains(words)) => Retry::Lagging,
+        429 if refusal.budget().is_some() => Retry::Budget,
         429 => Retry::Safe(retry_after),
         500 | 502..=504 if !refusal.is_malformed() && !refusal.said.contains(UNCONVERTIBLE) => {
             Retry::Unsure(retry_after)
@@ -101,6 +102,13 @@ impl Refusal<'_> {
 
     fn causes(&self) -> &[Value] {
         self.status["details"].items("causes")
+    }
+
+    /// What a disruption budget says against an eviction.
+    fn budget(&self) -> Option<&str> {
+        let mut causes = self.causes().iter();
+        let cause = causes.find(|cause| cause["reason"] == reason::DISRUPTION_BUDGET)?;
+        Some(cause.text("message"))
     }
 
     /// The causes, if all of them say that a field cannot be changed.
@@ -153,6 +161,9 @@ impl Refusal<'_> {
                 self.reason(),
                 self.code
             );
+        }
+        if let Some(budget) = self.budget() {
+            return clip(budget, 4096);
         }
         if let Some(causes) = self.immutable() {
             let lines: Vec<String> = causes

@@ -48,7 +48,15 @@ impl Cluster {
             return Err(ApiError::invalid_call("not a watch").into());
         };
         let share = cleared.share();
-        let api = self.api(target, &resource.plural, share);
+        let api = self.api(cleared, &resource.plural);
+        let is_metadata_only = cleared.request().metadata_only;
+        let admit = |object: Object| {
+            if is_metadata_only {
+                object.without_text().charged_to(share)
+            } else {
+                object.charged_to(share)
+            }
+        };
         let config = config(target, selectors);
         let prefix = format!(
             "{{\"apiVersion\":{:?},\"kind\":{:?},",
@@ -77,20 +85,14 @@ impl Cluster {
                         let listing = listing.get_or_insert_default();
                         listing.bytes += object.json.0.len();
                         cleared.limits().check(Limit::Memory, listing.bytes)?;
-                        listing
-                            .objects
-                            .push(object.typed(&prefix).charged_to(share)?);
+                        listing.objects.push(admit(object.typed(&prefix))?);
                         continue;
                     }
                     Some(Ok(Event::InitDone)) => {
                         WatchEvent::State(listing.take().unwrap_or_default().objects)
                     }
-                    Some(Ok(Event::Apply(object))) => {
-                        WatchEvent::Changed(object.charged_to(share)?)
-                    }
-                    Some(Ok(Event::Delete(object))) => {
-                        WatchEvent::Deleted(object.charged_to(share)?)
-                    }
+                    Some(Ok(Event::Apply(object))) => WatchEvent::Changed(admit(object)?),
+                    Some(Ok(Event::Delete(object))) => WatchEvent::Deleted(admit(object)?),
                     Some(Err(error)) => {
                         let can_resume = self.recover(cleared, error, failures, out).await?;
                         failures += 1;
@@ -115,16 +117,20 @@ impl Cluster {
         }
     }
 
-    fn api(&self, target: &Target, plural: &str, share: Option<&Share>) -> Api<Object> {
+    fn api(&self, cleared: &Cleared<'_>, plural: &str) -> Api<Object> {
+        let target = &cleared.request().target;
         let version = target.api_version.rsplit('/').next().unwrap_or_default();
         let kind = ApiResource::from_gvk_with_plural(
             &GroupVersionKind::gvk(target.group(), version, &target.kind),
             plural,
         );
-        let client = match share {
-            Some(share) => charging_lists(self.client.clone(), share.clone()),
-            None => self.client.clone(),
-        };
+        let mut client = self.client.clone();
+        if cleared.request().metadata_only {
+            client = asking_for_metadata(client);
+        }
+        if let Some(share) = cleared.share() {
+            client = charging_lists(client, share.clone());
+        }
         match &target.namespace {
             Some(namespace) => Api::namespaced_with(client, namespace, &kind),
             None => Api::all_with(client, &kind),
@@ -222,16 +228,34 @@ fn config(target: &Target, selectors: &Selectors) -> watcher::Config {
     }
 }
 
+fn is_watch(request: &http::Request<Body>) -> bool {
+    let query = request.uri().query().unwrap_or_default();
+    query.split('&').any(|pair| pair == "watch=true")
+}
+
+/// With this client the server sends nothing but the objects' metadata.
+fn asking_for_metadata(client: Client) -> Client {
+    let send = move |mut request: http::Request<Body>| {
+        let client = client.clone();
+        let accept = if is_watch(&request) {
+            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+        } else {
+            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+        };
+        let accept = http::HeaderValue::from_static(accept);
+        request.headers_mut().insert(http::header::ACCEPT, accept);
+        async move { client.send(request).await }
+    };
+    Client::new(tower::service_fn(send), "default")
+}
+
 /// The watcher reads each page of a list whole, and 500 objects may be 500 MiB. This client counts
 /// a page as it arrives.
 fn charging_lists(client: Client, share: Share) -> Client {
     let send = move |request: http::Request<Body>| {
         let client = client.clone();
         let mut charge = Charge::new(Some(&share));
-        let is_watch = request
-            .uri()
-            .query()
-            .is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
+        let is_watch = is_watch(&request);
         async move {
             let (head, mut body) = client.send(request).await?.into_parts();
             if is_watch {

@@ -15,13 +15,16 @@ use crate::{
     base::{
         error::{ApiError, CallResult, optional},
         format::{
-            json::{Fields, JsonText},
+            json::{self, Fields, JsonText},
             units::Span,
         },
         limits::Limit,
     },
     gate,
-    k8s::{Object, Op, Propagation, Request, Selectors, Target},
+    k8s::{
+        Object, Op, Propagation, Request, Selectors, Target,
+        patch::{self, PatchType},
+    },
     plugin::permissions::RuleKind,
 };
 
@@ -66,7 +69,25 @@ struct WriteOptions {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct ApplyOptions {
+    ready_timeout: Option<Span>,
+    subresource: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum PatchFormat {
+    #[default]
+    Merge,
+    Strategic,
+    Json,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct PatchOptions {
+    #[serde(default)]
+    r#type: PatchFormat,
     ready_timeout: Option<Span>,
     subresource: Option<String>,
     resource_version: Option<String>,
@@ -168,10 +189,57 @@ async fn create(call: &CallState, object: &str, options: &str) -> CallResult<Jso
 }
 
 async fn apply(call: &CallState, object: &str, options: &str) -> CallResult<JsonText> {
-    let WriteOptions { ready_timeout } = call.options(options)?;
-    let request = Request::apply(call.parse("the object", object)?, call.run.force_conflicts);
-    let reply = call.client.apply(patient(request, ready_timeout)).await?;
+    let ApplyOptions {
+        ready_timeout,
+        subresource,
+    } = call.options(options)?;
+    let object = call.parse("the object", object)?;
+    let reply = match subresource.as_deref() {
+        None => {
+            let request = Request::apply(object, call.run.force_conflicts);
+            call.client.apply(patient(request, ready_timeout)).await?
+        }
+        Some("status") => {
+            call.gate()
+                .send(patient(status_apply(&object), ready_timeout))
+                .await?
+        }
+        Some(_) => {
+            return Err(
+                ApiError::invalid_call("only the subresource status can be applied").into(),
+            );
+        }
+    };
     Ok(written(call, reply.object))
+}
+
+/// It is forced, since a patch under the same grant could overwrite the same fields.
+fn status_apply(object: &Value) -> Request {
+    let identity = ["name", "namespace", "uid", "resourceVersion"];
+    let mut sent = json::outline(
+        object.text("apiVersion"),
+        object.text("kind"),
+        object,
+        &identity,
+    );
+    if let Some(status) = object.get("status") {
+        sent["status"] = status.clone();
+    }
+    let mut request = Request::apply(sent, true);
+    request.target.subresource = Some("status".into());
+    request
+}
+
+/// The body and the type of a patch as the plugin sent it.
+fn read_patch(call: &CallState, text: &str, format: PatchFormat) -> CallResult<(Value, PatchType)> {
+    Ok(match format {
+        PatchFormat::Merge => (call.parse("the patch", text)?, PatchType::Merge),
+        PatchFormat::Strategic => (call.parse("the patch", text)?, PatchType::Strategic),
+        PatchFormat::Json => {
+            let operations: Vec<_> = call.read("JSON patch", text)?;
+            (patch::outline(&operations), PatchType::Json(operations))
+        }
+    })
 }
 
 async fn apply_all(
@@ -203,11 +271,12 @@ async fn patch(
     options: &str,
 ) -> CallResult<JsonText> {
     let PatchOptions {
+        r#type: format,
         ready_timeout,
         subresource,
         resource_version,
     } = call.options(options)?;
-    let mut patch = call.parse("the patch", patch)?;
+    let (mut patch, r#type) = read_patch(call, patch, format)?;
     // The gate refuses any other shape.
     let is_well_formed = patch.is_object() && patch.get("metadata").is_none_or(Value::is_object);
     if let Some(version) = resource_version
@@ -215,12 +284,12 @@ async fn patch(
     {
         patch.set_meta("resourceVersion", version);
     }
-    let request = Request::patch(
+    let request = Request::new(
+        Op::Patch { patch, r#type },
         Target {
             subresource,
             ..target.clone()
         },
-        patch,
     );
     let patched = call
         .gate()

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 pub(super) fn writes(call: &str, arguments: &Value) -> Vec<Value> {
     match call {
+        "kube.apply" if arguments[1]["subresource"] == "status" => {
+            vec![json!({"call": call, "object": arguments[0], "subresource": "status"})]
+        }
         "kube.create" | "kube.apply" => vec![json!({"call": call, "object": arguments[0]})],
         "kube.apply-all" => {
             let objects = arguments[0].as_array().into_iter().flatten();

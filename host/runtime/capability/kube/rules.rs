@@ -35,7 +35,8 @@ pub(super) struct KubeRule {
     /// The kind's plural. A manifest must give it, unless the kind is `*`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     plural: Option<String>,
-    /// `status`, `scale`, `finalizers` or `*`. Without it the rule is about the object itself.
+    /// `status`, `scale`, `finalizers` or `*` for these three; or a Pod's `log` or `eviction`.
+    /// Without it the rule is about the object itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     subresource: Option<String>,
     /// Without it: every namespace, and cluster-scoped objects.
@@ -97,6 +98,7 @@ fn granting(access: &Access<'_>) -> Vec<KubeVerb> {
     let is_one_object = access.name != Extent::Any && access.subresource.is_none();
     match access.action {
         Action::Kube(verb @ (Get | Watch)) if is_one_object => vec![verb, Apply],
+        Action::Kube(Apply) if access.subresource == Some("status") => vec![Apply, Patch],
         Action::Kube(verb) => vec![verb],
         Action::DeleteMember => vec![Apply, Delete],
         _ => Vec::new(),
@@ -108,7 +110,9 @@ fn effects(access: &Access<'_>) -> Vec<KubeVerb> {
     match access.action {
         Action::Kube(Watch) if access.name == Extent::Any => vec![Watch, List, Get],
         Action::Kube(verb @ (List | Watch | Patch)) => vec![verb, Get],
+        Action::Kube(Apply) if access.subresource.is_some() => vec![Apply, Patch, Get],
         Action::Kube(Apply) => vec![Apply, Create, Patch, Get],
+        Action::Kube(Create) if access.subresource == Some("eviction") => vec![Create, Delete],
         Action::Kube(verb) => vec![verb],
         Action::DeleteMember => vec![Delete],
         _ => Vec::new(),
@@ -123,6 +127,8 @@ impl KubeRule {
         }
         match self.subresource.as_deref() {
             Some("finalizers") => vec![Update],
+            Some("log") => vec![Get],
+            Some("eviction") => vec![Create],
             Some("status" | "scale") => vec![Get, Patch],
             Some(_) => vec![Get, List, Watch, Create, Apply, Patch, Delete, Update],
             None => vec![Get, List, Watch, Create, Apply, Patch, Delete],
@@ -143,13 +149,37 @@ impl KubeRule {
         self.subresource.as_deref() == Some("*") || self.subresource.as_deref() == subresource
     }
 
-    fn fits_subresource(&self, verb: KubeVerb) -> bool {
-        match (verb, self.subresource.as_deref()) {
-            (All, _) | (_, Some("*")) => true,
-            (verb, Some("finalizers")) => verb == Update,
-            (verb, Some(_)) => matches!(verb, Get | Patch),
-            (verb, None) => verb != Update,
+    /// `*` granted neither logs nor evictions before plugins could have them, and still does not.
+    fn grants_on(&self, subresource: Option<&str>) -> bool {
+        match subresource {
+            Some("log" | "eviction") => self.subresource.as_deref() == subresource,
+            _ => self.is_on(subresource),
         }
+    }
+
+    /// Fails with the verbs that its subresource takes.
+    fn check_verb(&self, verb: KubeVerb) -> Result<(), &'static str> {
+        match (verb, self.subresource.as_deref()) {
+            (All, _) | (_, Some("*")) | (Update, Some("finalizers")) => Ok(()),
+            (Update, _) => {
+                Err("update goes with the subresource finalizers only; use patch or apply")
+            }
+            (_, None)
+            | (Get | Patch, Some("status" | "scale"))
+            | (Get, Some("log"))
+            | (Apply, Some("status"))
+            | (Create, Some("eviction")) => Ok(()),
+            (_, Some("status")) => Err("status takes get, patch and apply"),
+            (_, Some("scale")) => Err("scale takes get and patch"),
+            (_, Some("log")) => Err("log takes get"),
+            (_, Some("eviction")) => Err("eviction takes create"),
+            (_, Some(_)) => Err("finalizers takes update"),
+        }
+    }
+
+    fn has_other_plural(&self, access: &Access<'_>) -> bool {
+        let both = self.plural.as_deref().zip(access.plural);
+        both.is_some_and(|(ours, theirs)| ours != theirs)
     }
 
     fn has_wildcard(&self) -> bool {
@@ -165,6 +195,14 @@ impl KubeRule {
         let mut risks = Vec::new();
         if self.has_wildcard() {
             risks.push("a wildcard also covers what is added later");
+        }
+        match self.subresource.as_deref() {
+            Some("log") => risks.push("reads logs, which may hold secrets"),
+            Some("eviction") => {
+                risks.push("deletes Pods, within their disruption budgets");
+                return risks;
+            }
+            _ => {}
         }
         if !self.writes() {
             return risks;
@@ -207,6 +245,22 @@ impl RuleType for KubeRule {
             .map(anything_to)
             .into()
     }
+
+    fn least_for(access: &Access<'_>) -> Option<Self> {
+        let Action::Kube(verb) = access.action else {
+            return None;
+        };
+        let (namespaces, names) = access.namespaces_and_names();
+        Some(Self {
+            verbs: vec![verb],
+            group: access.group.into(),
+            kind: access.kind.into(),
+            plural: access.plural.map(Into::into),
+            subresource: access.subresource.map(Into::into),
+            namespaces,
+            names,
+        })
+    }
 }
 
 impl Rule for KubeRule {
@@ -242,21 +296,22 @@ impl Rule for KubeRule {
         }
         if !matches!(
             self.subresource.as_deref(),
-            None | Some("status" | "scale" | "finalizers" | "log" | "*")
+            None | Some("status" | "scale" | "finalizers" | "log" | "eviction" | "*")
         ) {
-            return Err("the subresource must be status, scale, finalizers or log".into());
-        }
-        if !self.verbs.iter().all(|verb| self.fits_subresource(*verb)) {
             return Err(
-                "status and scale take get and patch; update goes with finalizers only".into(),
+                "the subresource must be status, scale, finalizers, log or eviction".into(),
             );
+        }
+        for verb in &self.verbs {
+            self.check_verb(*verb)?;
         }
         template::validate(self.reach())
     }
 
     fn validate_for_manifest(&self) -> Result<(), String> {
-        if self.subresource.as_deref() == Some("log") {
-            return Err("only the host reads logs; `log` is for a policy's deny rules".into());
+        let is_for_pods = matches!(self.subresource.as_deref(), Some("log" | "eviction"));
+        if is_for_pods && (!self.group.is_empty() || self.kind != "Pod") {
+            return Err("only the kind Pod has the subresources log and eviction".into());
         }
         // Without the plural, no role could be printed for it.
         if self.kind != "*" && self.plural.is_none() {
@@ -271,17 +326,36 @@ impl Rule for KubeRule {
             Action::Discover => return self.is_about(access.group, access.kind),
             _ => {}
         }
-        let has_other_plural = self
-            .plural
-            .as_deref()
-            .zip(access.plural)
-            .is_some_and(|(ours, theirs)| ours != theirs);
         !access.is_secret()
             && self.is_about(access.group, access.kind)
-            && !has_other_plural
-            && self.is_on(access.subresource)
+            && !self.has_other_plural(access)
+            && self.grants_on(access.subresource)
             && self.has_any(&granting(access))
             && self.reach().contains(access)
+    }
+
+    fn near_miss(&self, access: &Access<'_>) -> Option<String> {
+        let Action::Kube(_) = access.action else {
+            return None;
+        };
+        let Self { group, kind, .. } = self;
+        if kind != access.kind && kinds::is_called(access.kind, kind) {
+            return Some(format!(
+                "a rule has `kind: {kind}`; did you mean {}?",
+                access.kind
+            ));
+        }
+        if kind != access.kind {
+            return None;
+        }
+        if !fits(group, access.group) {
+            return Some(format!(
+                "a rule for {kind} has the group {group:?}; did you mean {:?}?",
+                access.group
+            ));
+        }
+        let (ours, theirs) = self.plural.as_deref().zip(access.plural)?;
+        (ours != theirs).then(|| format!("a rule has `plural: {ours}`; did you mean {theirs}?"))
     }
 
     /// A deny rule knows its kind by any of its names, and without a subresource covers them all.
@@ -421,10 +495,12 @@ impl Rule for KubeRule {
                 Patch => &["patch"],
                 Delete => &["delete"],
                 Update => &["update"],
+                Apply if self.subresource.as_deref() == Some("status") => &["patch"],
                 Apply | All => APPLY_VERBS,
             };
             // RBAC does not know the name in a POST, so `resourceNames` would refuse every one.
-            let names = without_patterns(self.names.as_deref()).filter(|_| verb != Create);
+            let is_post = verb == Create && self.subresource.as_deref() != Some("eviction");
+            let names = without_patterns(self.names.as_deref()).filter(|_| !is_post);
             for resource in &resources {
                 roles.add(
                     without_patterns(self.namespaces.as_deref()),

@@ -2,7 +2,7 @@
 
 use wasmtime::component::{HasSelf, Linker, Resource};
 
-use self::kubehost::plugin::secret;
+pub use self::kubehost::plugin::secret;
 use super::{Written, values};
 use crate::runtime::{
     capability::bindings::{Handle, Reply, or_trap, reply, taped, types::Outcome},
@@ -21,7 +21,8 @@ wasmtime::component::bindgen!({
 });
 
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    secret::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+    secret::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    super::derive_bindings::link(linker)
 }
 
 impl From<Written> for secret::Written {
@@ -119,7 +120,7 @@ impl secret::Host for State {
             self,
             "secret.create",
             [argument(&template), data, argument(&options)],
-            super::create(&mut self.call, &template, &data, &options).await
+            super::create(&self.call, &template, &data, &options).await
         );
         reply(written.map(Into::into))
     }
@@ -135,7 +136,7 @@ impl secret::Host for State {
             self,
             "secret.apply",
             [argument(&template), data, argument(&options)],
-            super::apply(&mut self.call, &template, &data, &options).await
+            super::apply(&self.call, &template, &data, &options).await
         );
         reply(written.map(Into::into))
     }
@@ -187,12 +188,15 @@ impl secret::Host for State {
     async fn reveal(&mut self, value: Resource<Handle>, options: String) -> Reply<Vec<u8>> {
         let handle = self.handle_of(&value)?;
         let mut revealed = None;
-        // The tape gets a stand-in, which is also what a replay reveals.
+        // But for a certificate, the tape gets a stand-in, which is also what a replay reveals.
         let stand_in = taped!(
             self,
             "secret.reveal",
             [handle, argument(&options)],
             values::reveal(&self.call, handle, &options).map(|bytes| {
+                if values::is_certificate(&self.call, handle) {
+                    return String::from_utf8_lossy(&bytes).into_owned();
+                }
                 revealed = Some(bytes);
                 String::from("[redacted]")
             })

@@ -2,8 +2,14 @@
 //! or by `reveal`.
 
 mod bindings;
+mod certificate;
+mod derive;
+mod derive_bindings;
+mod encoding;
 mod recording;
+mod resolve;
 mod rules;
+mod source;
 mod values;
 
 use std::collections::BTreeMap;
@@ -30,7 +36,8 @@ use crate::{
     },
     plugin::permissions::RuleKind,
 };
-use values::{Origin, SecretValue};
+use resolve::Resolver;
+use source::{Keeping, Source};
 
 inventory::submit!(Capability {
     link: bindings::link,
@@ -126,21 +133,29 @@ fn template(call: &CallState, text: &str) -> CallResult<Value> {
 /// Whether the write depends on what the Secret holds now.
 fn needs_stored(call: &CallState, data: &Data) -> bool {
     data.iter().any(|(_, handle)| {
-        call.handles
-            .get(*handle)
-            .is_some_and(SecretValue::yields_to_stored)
+        values::of_handle(call, *handle).is_ok_and(|value| value.depends_on_stored())
     })
 }
 
 /// Always `data`: an apply of `stringData` overwrites other managers' keys without a conflict.
 fn fill(call: &CallState, mut secret: Value, data: &Data, existing: &Value) -> CallResult<Value> {
+    let destination = Target::of(&secret);
+    follow_kept(call, data, &destination, existing)?;
+    let mut resolver = Resolver::new(call, Some(&destination));
     let mut encoded = BTreeMap::new();
     let mut size = 0;
     for (key, handle) in data {
         let value = values::of_handle(call, *handle)?;
-        let kept = values::stored(existing, key).filter(|_| value.yields_to_stored());
-        let Some(bytes) = kept.as_deref().or(value.expose()) else {
-            return Err(no_value(&value.origin, &Target::of(&secret)).into());
+        let bytes = match (&*value, values::stored(existing, key)) {
+            (Source::Keepable { .. }, Some(kept)) => kept,
+            (
+                Source::Keepable {
+                    input: Some(pointer),
+                    ..
+                },
+                None,
+            ) => return Err(resolver.unchanged(pointer).into()),
+            (_, stored) => resolver.bytes(&value, &stored.unwrap_or_default())?,
         };
         size += bytes.len();
         call.limits().check(Limit::ValueSize, size)?;
@@ -150,48 +165,54 @@ fn fill(call: &CallState, mut secret: Value, data: &Data, existing: &Value) -> C
     Ok(secret)
 }
 
-fn no_value(origin: &Origin, secret: &Target) -> ApiError {
-    let Origin::Input(pointer) = origin else {
-        return ApiError::invalid_call(format!(
-            "copying a kept value into {secret} needs `use` on the Secret that holds it"
-        ));
-    };
-    let message = format!(
-        "input {} is marked as unchanged, but {secret} does not hold it\ngive its value again",
-        json::dotted(pointer)
-    );
-    ApiError::new(reason::INVALID_INPUT, message)
-}
-
-/// Makes generated handles stand for the values that were kept, so that a second Secret gets the
-/// same ones.
-fn follow_kept(call: &mut CallState, data: &Data, secret: &Target, existing: &Value) {
-    let gate = call.client.gate();
+/// Makes generated handles stand for the values that are kept, so that what is made of them, and a
+/// second Secret, get the same ones.
+fn follow_kept(call: &CallState, data: &Data, secret: &Target, existing: &Value) -> CallResult<()> {
+    let gate = call.gate();
     for (key, handle) in data {
-        let Some(value) = call.handles.get_mut::<SecretValue>(*handle) else {
+        let value = values::of_handle(call, *handle)?;
+        let Source::Keepable { state, .. } = &*value else {
             continue;
         };
         let Some(kept) = values::stored(existing, key) else {
+            state.lock().home.get_or_insert_with(|| secret.clone());
             continue;
         };
-        if value.origin != Origin::Generated {
-            continue;
-        }
-        value.bytes = None;
-        if gate.may_copy(secret, existing, key) {
+        let is_confined = !gate.may_copy(secret, existing, key);
+        if !is_confined {
             gate.context().reporter.redactor.learn(&kept);
-            value.bytes = Some(kept.into());
+        }
+        *state.lock() = Keeping {
+            bytes: Some(kept.into()),
+            home: Some(secret.clone()),
+            is_confined,
+        };
+    }
+    values::check_room(call, 0)
+}
+
+/// The same for a Secret that is left as it is, and for the certificates that it holds.
+fn follow_existing(
+    call: &CallState,
+    data: &Data,
+    secret: &Target,
+    existing: &Value,
+) -> CallResult<()> {
+    let mut present = data.to_vec();
+    present.retain(|(key, _)| existing["data"].get(key).is_some());
+    follow_kept(call, &present, secret, existing)?;
+    let mut resolver = Resolver::new(call, Some(secret));
+    for (key, handle) in present {
+        if values::is_certificate(call, handle) {
+            let stored = values::stored(existing, &key).unwrap_or_default();
+            resolver.bytes(&*values::of_handle(call, handle)?, &stored)?;
         }
     }
+    Ok(())
 }
 
 /// Creates a Secret, unless one of that name exists.
-async fn create(
-    call: &mut CallState,
-    text: &str,
-    data: &Data,
-    options: &str,
-) -> CallResult<Written> {
+async fn create(call: &CallState, text: &str, data: &Data, options: &str) -> CallResult<Written> {
     call.no_options(options)?;
     let template = template(call, text)?;
     let action = Action::Secret(SecretVerb::Create);
@@ -205,7 +226,7 @@ async fn create(
             ..bare.read()
         };
         if let Some(existing) = entered.find(read).await? {
-            follow_kept(call, data, &bare.target, &existing);
+            follow_existing(call, data, &bare.target, &existing)?;
             return Ok(Written {
                 created: may_be_ours,
                 metadata: metadata_of(&existing),
@@ -229,12 +250,7 @@ async fn create(
     Err(last)
 }
 
-async fn apply(
-    call: &mut CallState,
-    text: &str,
-    data: &Data,
-    options: &str,
-) -> CallResult<Written> {
+async fn apply(call: &CallState, text: &str, data: &Data, options: &str) -> CallResult<Written> {
     call.no_options(options)?;
     let force = call.run.force_conflicts;
     let action = Action::Secret(SecretVerb::Apply);
@@ -250,7 +266,7 @@ async fn apply(
         .client
         .apply_entered(entered, request.under(action).metadata_only())
         .await?;
-    follow_kept(call, data, &bare.target, &existing);
+
     Ok(Written {
         created: reply.created,
         metadata: metadata_of(&reply.object),

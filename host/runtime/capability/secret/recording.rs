@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub(super) const CALLS_WITH_SECRETS: &[&str] = &["secret.from-bytes"];
+pub(super) const CALLS_WITH_SECRETS: &[&str] = &["secret.from-bytes", "derive.join"];
 
 pub(super) fn writes(call: &str, arguments: &Value) -> Vec<Value> {
     match call {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     k8s::access::{
         Access, Action, Extent, Place, Reach,
-        SecretVerb::{self, All, Apply, Create, Delete, Metadata, Reveal, Use},
+        SecretVerb::{self, All, Apply, Create, Delete, Metadata, Reveal, Sign, Use},
         is_listed, without_patterns,
     },
     plugin::permissions::{
@@ -41,6 +41,7 @@ const SEES_DATA: &str = "sees secret data";
 fn granting(access: &Access<'_>) -> Vec<SecretVerb> {
     match access.action {
         Action::Secret(Metadata) => vec![Metadata, Apply],
+        Action::Secret(Sign) => vec![Sign, Reveal],
         Action::Secret(verb) => vec![verb],
         Action::DeleteMember if access.is_secret() => vec![Apply, Delete],
         _ => Vec::new(),
@@ -51,6 +52,7 @@ fn granting(access: &Access<'_>) -> Vec<SecretVerb> {
 fn effects(access: &Access<'_>) -> Vec<SecretVerb> {
     match access.action {
         Action::Secret(Apply) => vec![Apply, Create, Metadata],
+        Action::Secret(Sign) => vec![Sign, Use],
         Action::Secret(verb) => vec![verb],
         Action::DeleteMember if access.is_secret() => vec![Delete],
         _ => Vec::new(),
@@ -109,6 +111,25 @@ impl RuleType for SecretRule {
             names: None,
             inputs: None,
         }]
+    }
+
+    fn least_for(access: &Access<'_>) -> Option<Self> {
+        let (namespaces, names) = access.namespaces_and_names();
+        match access.action {
+            Action::Secret(verb) => Some(Self {
+                verbs: vec![verb],
+                namespaces,
+                names,
+                inputs: None,
+            }),
+            Action::RevealInput => Some(Self {
+                verbs: vec![Reveal],
+                namespaces: None,
+                names: None,
+                inputs: names,
+            }),
+            _ => None,
+        }
     }
 }
 
@@ -206,6 +227,10 @@ impl Rule for SecretRule {
                 ),
                 Apply => ("apply", Some("overwrites Secrets")),
                 Delete => ("delete", Some("deletes Secrets")),
+                Sign => (
+                    "sign with the keys of",
+                    Some("issues any certificate as that CA"),
+                ),
                 Reveal | All => ("reveal", Some(SEES_DATA)),
             };
             verbs.push(words);
@@ -227,7 +252,7 @@ impl Rule for SecretRule {
                 Use | Create => &["get"],
                 Apply | All => APPLY_VERBS,
                 Delete => &["delete"],
-                Reveal => continue,
+                Reveal | Sign => continue,
             };
             roles.add(
                 namespaces.clone(),

@@ -1,6 +1,6 @@
 //! A controller of ConfigMaps on the raw, frozen bindings. It counts up to `data.target` in
 //! `data.count`, one step a reconcile, and misbehaves for the ConfigMaps named `fail`, `trap` and
-//! `spin`.
+//! `spin`. It gives a ConfigMap the finalizer that `data.finalizer` names.
 
 #![cfg(target_arch = "wasm32")]
 #![allow(unsafe_code)]
@@ -60,6 +60,10 @@ impl exports::kubehost::plugin::reconciler::Guest for Probe {
                 .map_or(0, |text| text.parse::<u32>().unwrap())
         };
         let data = read()?;
+        if data["finalizer"].is_string() {
+            let patch = json!({"metadata": {"finalizers": [data["finalizer"]]}});
+            kube::patch(&target, &patch.to_string(), "")?;
+        }
         if number(&data, "count") < number(&data, "target") {
             let next = number(&data, "count") + 1;
             kube::patch(

@@ -2,5 +2,6 @@
 
 mod durations;
 mod manifests;
+mod meta;
 mod objects;
 mod olm;

@@ -1,5 +1,7 @@
 //! Runs a plugin against a test case, with no cluster.
 
+mod objects;
+
 use std::{path::Path, sync::Arc};
 
 use serde_json::{Value, json};
@@ -32,7 +34,22 @@ use crate::{
 pub(crate) async fn check(case: &Case, folder: &Path, host: &Host, plugin: &Plugin) -> Result<()> {
     let tape = Arc::new(case.tape());
     let files = files_of(case, folder).await?;
-    check_result(case, play(case, files, host, plugin, tape.clone()).await)?;
+    let mut left = None;
+    check_result(
+        case,
+        play(case, files, host, plugin, tape.clone(), &mut left).await,
+    )?;
+    if let Some(fault) = tape.faults().iter().find(|fault| !fault.has_struck()) {
+        let about = fault
+            .name
+            .as_ref()
+            .map_or(String::new(), |name| format!(" for {name:?}"));
+        return Err(Error::failed(format!(
+            "the plugin made no call {}{about} for the case to fail",
+            fault.call
+        )));
+    }
+    objects::check(case, left)?;
     let on_tape = tape.calls();
     let made = match &case.calls {
         None => &on_tape,
@@ -46,6 +63,7 @@ pub(crate) async fn check(case: &Case, folder: &Path, host: &Host, plugin: &Plug
             recorded
         }
     };
+    check_some_writes(&case.expect.some_writes, made)?;
     match &case.expect.writes {
         Some(expected) => check_writes(expected, made),
         None => Ok(()),
@@ -77,12 +95,14 @@ async fn files_of(case: &Case, folder: &Path) -> Result<Tree> {
     Ok(tree)
 }
 
+/// `left` gets the plugin's writes, whether it fails or not.
 async fn play(
     case: &Case,
     files: Tree,
     host: &Host,
     plugin: &Plugin,
     tape: Arc<Tape>,
+    left: &mut Option<gate::Preview>,
 ) -> Result<Returned> {
     let session = Session {
         host: host.clone(),
@@ -119,7 +139,11 @@ async fn play(
     };
 
     let name = Name::new(plugin.name().into(), None)?;
-    let backend = gate::fixture(case.objects.clone(), grants.asked.clone());
+    let backend = gate::fixture(
+        case.objects.clone(),
+        case.logs.clone(),
+        grants.asked.clone(),
+    );
     let subject = Subject {
         origin: &Origin::of(plugin),
         release: &name,
@@ -146,7 +170,9 @@ async fn play(
     } else if case.expect.watches.is_some() {
         return Err(Error::usage("a task has no watches to expect"));
     }
-    Ok(invoker.call_with(export, Some(tape)).await?)
+    let result = invoker.call_with(export, Some(tape)).await;
+    *left = gates.preview();
+    Ok(result?)
 }
 
 /// A run calls `watches` before any reconcile, so a case does too.
@@ -203,6 +229,26 @@ fn check_result(case: &Case, result: Result<Returned>) -> Result<()> {
         && !fits(&files, &expected)
     {
         return Err(differs("a file", &expected, &files));
+    }
+    Ok(())
+}
+
+fn check_some_writes(expected: &[Value], calls: &[Exchange]) -> Result<()> {
+    let made: Vec<Value> = calls.iter().flat_map(Exchange::writes).collect();
+    let mut rest = &made[..];
+    for (index, wanted) in expected.iter().enumerate() {
+        let Some(at) = rest
+            .iter()
+            .position(|actual| json::contains(actual, wanted))
+        else {
+            let nearest = rest.iter().find(|actual| actual["call"] == wanted["call"]);
+            let what = format!(
+                "item {} of someWrites is not made in its turn; the next such call",
+                index + 1
+            );
+            return Err(differs(&what, wanted, nearest.unwrap_or(&Value::Null)));
+        };
+        rest = &rest[at + 1..];
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
-//! YAML on one line, with few quotes, for a denial to show what to put in a policy.
+//! YAML on one line, with few quotes, for a denial to show what to add.
 
 use serde_json::Value;
 
-pub(super) fn write(value: &Value) -> String {
+pub(crate) fn write(value: &Value) -> String {
     match value {
         Value::Object(map) => {
             let entries: Vec<_> = map

@@ -1,0 +1,3 @@
+module kubehost.dev/sdk
+
+go 1.26

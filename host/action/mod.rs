@@ -2,6 +2,7 @@
 //! build and test a plugin. The command line, `host serve` and the library all come here.
 
 pub(crate) mod authoring;
+pub(crate) mod automation;
 mod controller;
 pub(crate) mod health;
 pub(crate) mod history;
@@ -11,6 +12,7 @@ pub(crate) mod plan;
 pub(crate) mod rollback;
 mod run;
 mod session;
+pub(crate) mod stack;
 pub(crate) mod status;
 pub(crate) mod test;
 pub(crate) mod uninstall;

@@ -85,15 +85,34 @@ where
     Ok(plugin)
 }
 
+/// How a run failed that may have been atomic.
+pub(crate) struct Failure {
+    pub error: Error,
+    /// Whether it changed members, and that has been undone.
+    pub is_undone: bool,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            is_undone: false,
+        }
+    }
+}
+
 impl Run {
     /// As [`Run::start`]. With the option `atomic`, a failure is then undone: an upgrade by a
     /// rollback, and a first install by an uninstall. `load` is as for [`plugin_of`].
-    pub(crate) async fn start_or_undo<F>(mut self, load: impl Fn(String) -> F) -> Result<Outcome>
+    pub(crate) async fn start_or_undo<F>(
+        mut self,
+        load: impl Fn(String) -> F,
+    ) -> Result<Outcome, Failure>
     where
         F: Future<Output = Result<Plugin>>,
     {
         if !self.options.atomic {
-            return self.start().await;
+            return Ok(self.start().await?);
         }
         let atomic = Atomic::default();
         self.options.proposal.atomic = Some(atomic.clone());
@@ -103,7 +122,7 @@ impl Run {
             Err(error) => error,
         };
         let Some(attempt) = attempt.filter(|_| error.kind() != ErrorKind::Interrupted) else {
-            return Err(error);
+            return Err(error.into());
         };
         let undoing = Undoing {
             session: self.undoing_session(&attempt),
@@ -112,13 +131,17 @@ impl Run {
             atomic: atomic.undoing(),
         };
         match Box::pin(undoing.undo(load)).await {
-            Ok(done) => Err(error.hint(done)),
-            Err(second) if second.kind() == ErrorKind::Interrupted => Err(second),
+            Ok(done) => Err(Failure {
+                error: error.hint(done),
+                is_undone: undoing.attempt.has_changed,
+            }),
+            Err(second) if second.kind() == ErrorKind::Interrupted => Err(second.into()),
             Err(second) => Err(error
                 .hint(format!("undoing it failed too: {}", second.message()))
                 .remedy(Remedy::FinishUndoing {
                     release: undoing.attempt.release.clone(),
-                })),
+                })
+                .into()),
         }
     }
 

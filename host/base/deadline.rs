@@ -42,6 +42,14 @@ impl Deadline {
         Self::starting_now(self.timeout, self.stop.clone())
     }
 
+    /// For a part of the work that begins now, and may have a timeout of its own.
+    pub fn narrowed(&self, timeout: Option<Duration>) -> Self {
+        // No time at all would mean no bound.
+        let left = self.left().map(|left| left.max(Duration::from_millis(1)));
+        let own = timeout.filter(|timeout| !timeout.is_zero());
+        Self::starting_now(left.into_iter().chain(own).min(), self.stop.clone())
+    }
+
     /// What is left of the user's own bound.
     pub fn left(&self) -> Option<Duration> {
         let timeout = self.timeout.filter(|timeout| !timeout.is_zero())?;

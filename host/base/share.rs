@@ -261,6 +261,25 @@ impl Charge {
     }
 }
 
+/// A [`Charge`] that grows as things are read. Clones share it, and the default counts nothing.
+#[derive(Clone, Default)]
+pub(crate) struct Meter(Option<Arc<Mutex<Charge>>>);
+
+impl Meter {
+    pub fn new(share: &Share) -> Self {
+        Self(Some(Arc::new(Mutex::new(Charge::new(Some(share))))))
+    }
+
+    pub fn add(&self, bytes: usize) -> Result<()> {
+        let Some(charge) = &self.0 else {
+            return Ok(());
+        };
+        let mut charge = charge.lock();
+        let sum = charge.bytes.saturating_add(bytes);
+        charge.set(sum)
+    }
+}
+
 /// How many runs use the compiled code of each plugin, by its digest.
 #[derive(Default)]
 struct CodeUsers(Mutex<HashMap<String, usize>>);

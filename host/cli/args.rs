@@ -9,6 +9,7 @@ use super::{
     history::{GetArgs, RollbackArgs},
     install::InstallArgs,
     source::{ContentArgs, InstallerArgs},
+    stack::{DownArgs, UpArgs},
 };
 use crate::{
     action::authoring::Language, base::format::units::parse_duration,
@@ -73,6 +74,10 @@ pub(super) enum Command {
     Rollback(RollbackArgs),
     /// Delete what a release brought into being
     Uninstall(UninstallArgs),
+    /// Install or upgrade the releases of a stack, each after those that it depends on
+    Up(UpArgs),
+    /// Uninstall the releases of a stack, in reverse
+    Down(DownArgs),
     /// Show a plugin's inputs and permissions, or the objects and powers of a source
     Inspect(InspectArgs),
     /// Write a small working plugin into a new folder

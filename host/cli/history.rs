@@ -165,6 +165,7 @@ pub(super) async fn rollback(mut context: Context, args: RollbackArgs) -> Result
         expect: args.expect.clone(),
         apply: ApplyOptions {
             adopt: false,
+            correct_drift: false,
             replace: args.replace,
             show_conflicts: args.diff,
         },

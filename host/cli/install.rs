@@ -1,6 +1,6 @@
 //! `host install`, which is `host run` of the bundled task for a source.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
@@ -20,7 +20,6 @@ use crate::{
         progress::{printable, printable_lines},
     },
     k8s::Target,
-    plugin::permissions::consent::Consent,
     release::{RemovalOptions, proposal::Change},
 };
 
@@ -114,10 +113,7 @@ pub(super) async fn install(mut context: Context, args: InstallArgs) -> Result<u
     };
     if !options.dry_run {
         // Only `host run` goes ahead with a warning where nobody can be asked.
-        options.consent_to_prune_most = match context.consent(args.prune_most) {
-            Consent::Withheld => Consent::Ask(Arc::new(|_| false)),
-            consent => consent,
-        };
+        options.consent_to_prune_most = context.demand(args.prune_most);
     }
     context.catch_signals();
     let run = Run {

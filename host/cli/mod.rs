@@ -18,6 +18,7 @@ mod resolve;
 mod run;
 mod serve;
 mod source;
+mod stack;
 mod terminal;
 
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ pub fn main() -> ExitCode {
     let is_diff = match &cli.command {
         Command::Install(args) => args.diff,
         Command::Rollback(args) => args.diff,
+        Command::Up(args) => args.diff,
         command => matches!(command, Command::Diff(_)),
     };
     let context = Context::new(cli.cluster, cli.verbose > 0);
@@ -103,6 +105,8 @@ async fn dispatch(chosen: Command, context: Context) -> Result<u8> {
         Command::History { release, output } => history::history(&context, &release, output).await,
         Command::Get(args) => history::get(context, args).await,
         Command::Rollback(args) => return history::rollback(context, args).await,
+        Command::Up(args) => return stack::up(context, args).await,
+        Command::Down(args) => stack::down(context, args).await,
         Command::Uninstall(args) => releases::uninstall(context, args).await,
         Command::Inspect(args) => inspect::inspect(context, args).await,
         Command::New {

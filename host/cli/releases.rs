@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     Context,
-    args::{Format, UninstallArgs},
+    args::{Format, SourceArgs, UninstallArgs},
     terminal::{self, Terminal},
 };
 use crate::{
@@ -130,12 +130,12 @@ fn member_row(member: &MemberStatus) -> [String; 3] {
 }
 
 /// The recorded plugin, if it is at hand and is what ran. A bundled one may be of a later version.
-async fn recorded_plugin(
+pub(super) async fn recorded_plugin(
     context: &Context,
     origin: &Origin,
-    args: &UninstallArgs,
+    source: &SourceArgs,
 ) -> Option<Plugin> {
-    if let Ok(plugin) = context.plugin(&origin.source, &args.source).await
+    if let Ok(plugin) = context.plugin(&origin.source, source).await
         && origin.is(&plugin)
     {
         return Some(plugin);
@@ -147,7 +147,7 @@ async fn recorded_plugin(
     None
 }
 
-fn plan_text(plan: &UninstallPlan<'_>) -> String {
+pub(super) fn plan_text(plan: &UninstallPlan<'_>) -> String {
     let mut lines = Vec::new();
     if let Some(plugin) = plan.step_of {
         lines.push(format!("will run the uninstall step of {plugin}"));
@@ -199,7 +199,7 @@ pub(super) async fn uninstall(mut context: Context, args: UninstallArgs) -> Resu
         (None, Some(record))
             if record.plugin.uninstalls && !args.keep_objects && !args.no_hooks =>
         {
-            recorded_plugin(&context, &record.plugin, &args).await
+            recorded_plugin(&context, &record.plugin, &args.source).await
         }
         _ => None,
     };

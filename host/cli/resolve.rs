@@ -75,6 +75,7 @@ impl ApplyArgs {
                 adopt: self.adopt,
                 replace: self.replace,
                 show_conflicts: is_diff,
+                ..ApplyOptions::default()
             },
             force_conflicts: self.force_conflicts,
             expect: self.expect.clone(),
@@ -89,7 +90,7 @@ impl HistoryArgs {
     pub fn options(&self) -> HistoryOptions {
         HistoryOptions {
             most: self.history_max,
-            rollback: None,
+            ..HistoryOptions::default()
         }
     }
 }
@@ -154,6 +155,15 @@ impl Context {
         }
     }
 
+    /// The same for a step that goes ahead with a warning where consent is only withheld. Here it is
+    /// refused.
+    pub fn demand(&self, is_given: bool) -> Consent {
+        match self.consent(is_given) {
+            Consent::Withheld => Consent::Ask(Arc::new(|_| false)),
+            consent => consent,
+        }
+    }
+
     /// Starts a run. If it has to be undone, an earlier build of its plugin may be needed.
     pub async fn start(&self, run: Run, source: &SourceArgs) -> Result<Outcome> {
         let load = |name: String| async move {
@@ -161,7 +171,8 @@ impl Context {
             later.session.deadline = self.session.deadline.restarted();
             later.plugin(&name, source).await
         };
-        run.start_or_undo(load).await
+        let result = run.start_or_undo(load).await;
+        result.map_err(|failure| failure.error)
     }
 
     /// A bare word is a bundled plugin before it is a file, so that a stray file cannot stand in

@@ -173,12 +173,7 @@ fn closing_lines(plan: &Plan) -> Vec<String> {
     lines
 }
 
-pub(super) fn show_plan(
-    context: &Context,
-    plan: &Plan,
-    outcome: &Outcome,
-    format: Option<Format>,
-) -> Result<()> {
+pub(super) fn plan_lines(plan: &Plan, outcome: &Outcome) -> Vec<String> {
     let mut lines = new_powers(plan);
     lines.extend(plan.changes.iter().map(|change| change.summary()));
     lines.extend(other_powers(plan));
@@ -194,7 +189,16 @@ pub(super) fn show_plan(
             .map(|path| format!("would write the file: {path}")),
     );
     lines.extend(closing_lines(plan));
-    for line in lines {
+    lines
+}
+
+pub(super) fn show_plan(
+    context: &Context,
+    plan: &Plan,
+    outcome: &Outcome,
+    format: Option<Format>,
+) -> Result<()> {
+    for line in plan_lines(plan, outcome) {
         // With a format, standard output holds the plugin's output alone, as in a real run.
         match format {
             Some(_) => context.terminal.line(printable(&line)),

@@ -19,6 +19,7 @@ use crate::{
         error::{Error, Result},
         format::yaml,
         net,
+        share::Meter,
     },
     plugin::{
         INSTALLERS, Plugin,
@@ -142,6 +143,7 @@ impl Context {
             registry: Some(source.registry.open()?.with_helm_logins().into()),
             key: source.read_key()?,
             reads_helm_settings: true,
+            meter: Meter::default(),
             reach: net::Reach::default(),
         })
     }

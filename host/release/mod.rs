@@ -81,6 +81,8 @@ pub(crate) struct ApplyOptions {
     pub adopt: bool,
     /// Delete a member that cannot be changed in place, and create it anew.
     pub replace: bool,
+    /// Take fields from other managers, if the object is a member.
+    pub correct_drift: bool,
     /// Warn of a conflict and take the fields, so that a diff can show them.
     pub show_conflicts: bool,
 }

@@ -66,7 +66,8 @@ impl<'a> Update<'a> {
         existing: Value,
     ) -> Self {
         let mut request = request.clone();
-        let may_force = set_force(&mut request, false);
+        let may_force = set_force(&mut request, false)
+            || (release.options.apply.correct_drift && release.owns(&existing));
         Self {
             release,
             entered,

@@ -9,19 +9,23 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::resources::{
-    self, Automation, AutomationSpec, AutomationStatus, DeletionPolicy, FINALIZER, RUN_AT,
+use super::{
+    conditions,
+    resources::{
+        self, Automation, AutomationSpec, AutomationStatus, DeletionPolicy, FINALIZER, RUN_AT,
+    },
 };
 use crate::{
+    action::automation::{Address, Spec, bad_spec},
     base::{
-        error::{Error, Result},
+        error::Result,
         format::{json, units::parse_duration},
     },
     k8s::{Target, names},
 };
 
-/// What one Automation's input may take in memory.
-const MOST_INPUT_BYTES: usize = 2 << 20;
+/// About what the watch of one ConfigMap or Secret takes, with its connection.
+const WATCH_BYTES: usize = 64 << 10;
 /// A larger spec is not kept, but read again for each run.
 const MOST_KEPT_BYTES: usize = 32 << 10;
 /// About what a worker takes, with its task and its last lines of log.
@@ -49,6 +53,8 @@ pub(super) struct Summary {
     pub controls: Option<Controls>,
     /// `None` if it is large or malformed.
     pub spec: Option<AutomationSpec>,
+    pub dependencies: Vec<Address>,
+    pub has_input_sources: bool,
     /// About how much memory this Automation takes while it does not run.
     pub bytes: usize,
 }
@@ -72,9 +78,12 @@ impl Summary {
         };
         let spec = AutomationSpec::deserialize(&object["spec"]).ok();
         let controls = spec.as_ref().map(Controls::of);
+        let namespace = metadata.namespace.unwrap_or_default();
+        let dependencies = spec.as_ref().map(|spec| spec.dependencies(&namespace));
+        let watches = spec.as_ref().map_or(0, |spec| spec.input_from.len());
         let spec = spec.filter(|spec| footprint(spec) <= MOST_KEPT_BYTES);
         Self {
-            namespace: metadata.namespace.unwrap_or_default(),
+            namespace,
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
             generation: metadata.generation,
@@ -88,7 +97,11 @@ impl Summary {
                 .iter()
                 .flatten()
                 .any(|name| name == FINALIZER),
-            bytes: WORKER_BYTES + footprint(&spec) + footprint(&status) + footprint(&run_at),
+            bytes: WORKER_BYTES
+                + watches * WATCH_BYTES
+                + footprint(&(&spec, &status, &run_at, &dependencies)),
+            dependencies: dependencies.unwrap_or_default(),
+            has_input_sources: watches > 0,
             run_at,
             status,
             controls,
@@ -98,6 +111,20 @@ impl Summary {
 
     pub fn target(&self) -> Target {
         resources::target::<Automation>(Some(&self.namespace)).named(&self.name)
+    }
+
+    pub fn address(&self) -> Address {
+        Address {
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    /// Whether its status says that it is ready, and is about what it asks for now.
+    pub fn is_ready(&self) -> bool {
+        conditions::is_ready(&self.status.conditions)
+            && self.status.observed_generation == self.generation
+            && !self.is_deleted
     }
 
     /// Whether its status says that it has begun to run a task.
@@ -126,43 +153,16 @@ pub(super) fn footprint(value: &impl serde::Serialize) -> usize {
     json::footprint(&serde_json::to_vec(value).unwrap_or_default())
 }
 
-fn bad_spec(problem: impl std::fmt::Display) -> Error {
-    Error::usage(format!("bad spec: {problem}"))
+pub(super) fn parse_spec(object: &Value) -> Result<Spec> {
+    check_spec(AutomationSpec::deserialize(&object["spec"]).map_err(bad_spec)?)
 }
 
-/// A spec that is fit to run.
-pub(super) struct Spec {
-    pub fields: AutomationSpec,
-    pub timeout: Option<Duration>,
-}
-
-impl Spec {
-    pub fn parse(object: &Value) -> Result<Self> {
-        Self::check(AutomationSpec::deserialize(&object["spec"]).map_err(bad_spec)?)
+pub(super) fn check_spec(fields: AutomationSpec) -> Result<Spec> {
+    // It becomes part of a user name, in which a colon would name another namespace.
+    if !names::is_dns_subdomain(&fields.service_account_name) {
+        return Err(bad_spec("serviceAccountName is not a valid name"));
     }
-
-    pub fn check(fields: AutomationSpec) -> Result<Self> {
-        let input = serde_json::to_string(&fields.input).unwrap_or_default();
-        if input.contains(json::TOO_DEEP) {
-            return Err(bad_spec("the input is nested too deeply"));
-        }
-        if json::footprint(input.as_bytes()) > MOST_INPUT_BYTES {
-            return Err(bad_spec(
-                "the input is too large; it may take 2 MiB once parsed",
-            ));
-        }
-        // It becomes part of a user name, in which a colon would name another namespace.
-        if !names::is_dns_subdomain(&fields.service_account_name) {
-            return Err(bad_spec("serviceAccountName is not a valid name"));
-        }
-        let duration = |name: &str, text: &Option<String>| {
-            let parsed = text.as_deref().map(parse_duration).transpose();
-            parsed.map_err(|problem| bad_spec(format!("{name}: {problem}")))
-        };
-        duration("interval", &fields.interval)?;
-        let timeout = duration("timeout", &fields.timeout)?;
-        Ok(Self { fields, timeout })
-    }
+    Spec::check(fields)
 }
 
 #[cfg(test)]
@@ -178,7 +178,7 @@ mod tests {
     }
 
     fn refusal(more: Value) -> String {
-        Spec::parse(&object(more)).err().unwrap().to_string()
+        parse_spec(&object(more)).err().unwrap().to_string()
     }
 
     #[test]

@@ -22,7 +22,11 @@ pub(super) enum Reason {
     Suspended,
     Running,
     Uninstalling,
+    /// For another Automation.
+    Waiting,
     Failed,
+    /// The run failed, and what it changed has been undone.
+    RolledBack,
     ReconcileFailed,
     Invalid,
     Denied,
@@ -38,10 +42,12 @@ impl Reason {
     fn condition(self) -> Option<&'static str> {
         match self {
             Self::Valid | Self::Succeeded | Self::Watching => Some(READY),
-            Self::Running | Self::Uninstalling | Self::Failed | Self::ReconcileFailed => {
-                Some(RECONCILING)
-            }
-            Self::Invalid | Self::Denied | Self::LimitReached => Some(STALLED),
+            Self::Running
+            | Self::Uninstalling
+            | Self::Waiting
+            | Self::Failed
+            | Self::ReconcileFailed => Some(RECONCILING),
+            Self::Invalid | Self::Denied | Self::LimitReached | Self::RolledBack => Some(STALLED),
             Self::Suspended => None,
         }
     }

@@ -1,6 +1,9 @@
 //! Keeps one worker for each Automation, and tells it what applies to it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
@@ -13,11 +16,13 @@ use super::{
     automation::{Summary, metadata_of},
     conditions::{Reason, conditions},
     decide::Desired,
+    dependencies::Graph,
     policy::TenantPolicy,
     resources::{self, Automation, AutomationPolicy, PolicyStatus},
     status, worker,
 };
 use crate::{
+    action::automation::Address,
     base::error::Result,
     gate::WatchEvent,
     k8s::{Key, Object, Op, Request, Selectors, Target},
@@ -47,7 +52,19 @@ pub(super) struct Fleet {
     /// The valid ones, by name. `None` before the first list.
     policies: Option<BTreeMap<String, Arc<TenantPolicy>>>,
     namespaces: BTreeMap<String, NamespaceState>,
+    graph: Graph,
     tasks: JoinSet<()>,
+}
+
+fn key_of(address: &Address) -> Key {
+    (Some(address.namespace.clone()), address.name.clone())
+}
+
+fn address_of((namespace, name): &Key) -> Address {
+    Address {
+        namespace: namespace.clone().unwrap_or_default(),
+        name: name.clone(),
+    }
 }
 
 impl Fleet {
@@ -57,6 +74,7 @@ impl Fleet {
             members: BTreeMap::new(),
             policies: None,
             namespaces: BTreeMap::new(),
+            graph: Graph::default(),
             tasks: JoinSet::new(),
         }
     }
@@ -128,6 +146,7 @@ impl Fleet {
                 for object in &objects {
                     self.members.extend(before.remove_entry(&object.key()));
                 }
+                self.graph = Graph::default();
             }
             Kind::Policy => self.policies = Some(BTreeMap::new()),
             Kind::Namespace => self.namespaces.clear(),
@@ -208,7 +227,13 @@ impl Fleet {
     /// Tells the workers that a change of this object concerns.
     fn tell_about(&mut self, kind: Kind, key: Key) {
         match kind {
-            Kind::Automation => self.tell(&key),
+            Kind::Automation => {
+                let address = address_of(&key);
+                let dependents = self.graph.dependents_of(&address);
+                let mut keys: Vec<Key> = dependents.map(key_of).collect();
+                keys.push(key);
+                self.tell_all(keys);
+            }
             Kind::Policy => self.tell_where(|_| true),
             Kind::Namespace => self.tell_where(|automation| automation.namespace == key.1),
         }
@@ -219,27 +244,60 @@ impl Fleet {
             .members
             .iter()
             .filter(|(_, member)| is_concerned(&member.automation));
-        let keys: Vec<Key> = concerned.map(|(key, _)| key.clone()).collect();
+        self.tell_all(concerned.map(|(key, _)| key.clone()).collect());
+    }
+
+    /// The graph is brought up to date first, and those that this concerns are told too.
+    fn tell_all(&mut self, keys: Vec<Key>) {
+        let mut concerned = BTreeSet::new();
         for key in keys {
-            self.tell(&key);
+            let allowed = self.allowed_dependencies(&key);
+            let touched = self.graph.set(&address_of(&key), allowed);
+            concerned.extend(touched.iter().map(key_of));
+            concerned.insert(key);
+        }
+        for key in &concerned {
+            self.tell(key);
         }
     }
 
-    fn tell(&mut self, key: &Key) {
-        let (Some(member), Some(policies)) = (self.members.get_mut(key), &self.policies) else {
-            return;
+    fn allowed_dependencies(&self, key: &Key) -> Vec<Address> {
+        let Some(Member { automation, .. }) = self.members.get(key) else {
+            return Vec::new();
         };
+        let mut allowed = automation.dependencies.clone();
+        allowed.retain(|dependency| {
+            let mut policies = self.policies_of(&automation.namespace);
+            dependency.namespace == automation.namespace
+                || policies.any(|policy| policy.check_dependency(&dependency.namespace).is_ok())
+        });
+        allowed
+    }
+
+    fn policies_of(&self, namespace: &str) -> impl Iterator<Item = &Arc<TenantPolicy>> {
+        let labels = self.namespaces.get(namespace).map(|state| &state.labels);
+        let policies = self.policies.iter().flat_map(BTreeMap::values);
+        policies.filter(move |policy| labels.is_some_and(|labels| policy.selects(labels)))
+    }
+
+    /// `None` until all that applies to it is known.
+    fn desired(&self, key: &Key) -> Option<Desired> {
+        let automation = &self.members.get(key)?.automation;
+        self.policies.as_ref()?;
         // A namespace's own event may come a moment after that of its first Automation.
-        let Some(namespace) = self.namespaces.get(&member.automation.namespace) else {
-            return;
-        };
-        let selecting = policies
-            .values()
-            .filter(|policy| policy.selects(&namespace.labels));
-        let desired = Desired {
-            automation: member.automation.clone(),
-            policies: selecting.cloned().collect(),
+        let namespace = self.namespaces.get(&automation.namespace)?;
+        let find = |address: &Address| Some(&*self.members.get(&key_of(address))?.automation);
+        Some(Desired {
+            automation: automation.clone(),
+            policies: self.policies_of(&automation.namespace).cloned().collect(),
             namespace_terminating: namespace.terminating,
+            obstacle: self.graph.obstacle(automation, find),
+        })
+    }
+
+    fn tell(&mut self, key: &Key) {
+        let (Some(desired), Some(member)) = (self.desired(key), self.members.get_mut(key)) else {
+            return;
         };
         if let Some(worker) = &member.worker
             && !worker.is_closed()

@@ -6,8 +6,10 @@
 mod automation;
 mod conditions;
 mod decide;
+mod dependencies;
 mod fleet;
 mod http;
+mod inputs;
 pub(crate) mod log;
 pub(crate) mod manifests;
 mod metrics;
@@ -15,6 +17,7 @@ mod policy;
 mod progress;
 mod resources;
 mod status;
+mod supervisor;
 mod tenant;
 mod wording;
 mod worker;

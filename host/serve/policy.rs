@@ -11,13 +11,15 @@ use super::{
     resources::{AutomationPolicySpec, PolicyFile, ShareSpec},
 };
 use crate::{
+    action::automation::bad_spec,
     base::{
         error::{Error, Result},
         format::{json, units::parse_size},
+        net::Reach,
         share::Allowance,
     },
     k8s::access::fits,
-    plugin::permissions::Policy,
+    plugin::{permissions::Policy, registry},
 };
 
 pub(super) const DEFAULT_ALLOWANCE: Allowance = Allowance {
@@ -36,6 +38,10 @@ pub(super) struct TenantPolicy {
     selector: Selector,
     sources: Vec<String>,
     accounts: Vec<String>,
+    file_sources: Vec<String>,
+    dependency_namespaces: Vec<String>,
+    input_secrets: Vec<String>,
+    allows_adoption: bool,
 }
 
 #[derive(Serialize)]
@@ -46,8 +52,25 @@ struct Versioned {
     format_version: u64,
 }
 
-fn bad_spec(problem: impl std::fmt::Display) -> Error {
-    Error::usage(format!("bad spec: {problem}"))
+/// `https://example.com*` would also let `https://example.com.evil.test` pass.
+fn check_file_source(pattern: &str) -> Result<()> {
+    let rest = ["https://", "http://", registry::SCHEME]
+        .iter()
+        .find_map(|scheme| pattern.strip_prefix(scheme));
+    if pattern == "*" || rest.is_some_and(|rest| rest == "*" || rest.contains('/')) {
+        return Ok(());
+    }
+    Err(bad_spec(format!(
+        "{pattern:?} in fileSources needs a scheme, a whole host and a path, as in \
+         https://charts.example.com/*"
+    )))
+}
+
+fn check_listed(patterns: &[String], text: &str, what: &str) -> Result<()> {
+    if patterns.iter().any(|pattern| fits(pattern, text)) {
+        return Ok(());
+    }
+    Err(Error::denied(format!("it does not list {what}")))
 }
 
 impl TenantPolicy {
@@ -58,6 +81,9 @@ impl TenantPolicy {
             file: spec.file,
             format_version: 1,
         });
+        for pattern in &spec.file_sources {
+            check_file_source(pattern)?;
+        }
         let uid = metadata.uid.unwrap_or_default();
         Ok(Self {
             name: metadata.name.unwrap_or_default(),
@@ -67,6 +93,10 @@ impl TenantPolicy {
             selector: spec.namespace_selector.try_into().map_err(bad_spec)?,
             sources: spec.sources,
             accounts: spec.service_account_names,
+            file_sources: spec.file_sources,
+            dependency_namespaces: spec.dependency_namespaces,
+            input_secrets: spec.input_secrets,
+            allows_adoption: spec.adoption,
         })
     }
 
@@ -76,21 +106,42 @@ impl TenantPolicy {
 
     /// `source` is a bundled name, or `oci://` and a repository.
     pub fn check_source(&self, source: &str) -> Result<()> {
-        if self.sources.iter().any(|pattern| fits(pattern, source)) {
-            return Ok(());
-        }
-        Err(Error::denied(format!(
-            "it does not list the source {source}"
-        )))
+        check_listed(&self.sources, source, &format!("the source {source}"))
     }
 
     pub fn check_account(&self, account: &str) -> Result<()> {
-        if self.accounts.iter().any(|pattern| fits(pattern, account)) {
+        let what = format!("the service account {account}");
+        check_listed(&self.accounts, account, &what)
+    }
+
+    /// For a dependency in this other namespace.
+    pub fn check_dependency(&self, namespace: &str) -> Result<()> {
+        let what = format!("{namespace:?} in dependencyNamespaces");
+        check_listed(&self.dependency_namespaces, namespace, &what)
+    }
+
+    pub fn check_input_secret(&self, name: &str) -> Result<()> {
+        let what = format!("{name:?} in inputSecrets, and the task would see its value");
+        check_listed(&self.input_secrets, name, &what)
+    }
+
+    pub fn check_adoption(&self) -> Result<()> {
+        if self.allows_adoption {
             return Ok(());
         }
-        Err(Error::denied(format!(
-            "it does not list the service account {account}"
-        )))
+        Err(Error::denied("it does not allow adoption"))
+    }
+
+    /// Where files may come from.
+    pub fn reach(&self) -> Reach {
+        let patterns = self.file_sources.clone();
+        Reach::only(move |address| {
+            // A server may decode these, and then `..` would lead out of the pattern's folder.
+            let lower = address.to_ascii_lowercase();
+            let may_escape = ["%2f", "%5c", "..;"].iter().any(|it| lower.contains(it))
+                && (lower.contains("..") || lower.contains("%2e"));
+            !may_escape && patterns.iter().any(|pattern| fits(pattern, address))
+        })
     }
 }
 
@@ -146,6 +197,20 @@ pub(super) mod tests {
         let policy = policy(1, json!({})).unwrap();
         assert!(policy.check_source("oci://r/team/p").is_ok());
         assert!(policy.check_source("oci://r.evil/p").is_err());
+    }
+
+    #[test]
+    fn file_source_that_could_match_another_host_is_invalid() {
+        for pattern in ["https://example.com*", "example.com/*", "oci://r*"] {
+            assert!(policy(1, json!({"fileSources": [pattern]})).is_err());
+        }
+    }
+
+    #[test]
+    fn encoded_slash_does_not_lead_out_of_a_file_source() {
+        let policy = policy(1, json!({"fileSources": ["https://h/charts/*"]})).unwrap();
+        assert!(policy.reach().check("https://h/charts/a%2Fb.tgz").is_ok());
+        assert!(policy.reach().check("https://h/charts/..%2Fb").is_err());
     }
 
     #[test]

@@ -9,148 +9,22 @@
 use crate::plugin::permissions::ceiling::Ceiling;
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON},
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, Time},
+    apimachinery::pkg::apis::meta::v1::LabelSelector,
 };
 use kube::{CustomResource, CustomResourceExt, Resource};
 use schemars::transform::{RecursiveTransform, Transform};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::k8s::Target;
+pub(super) use crate::action::automation::resource::{
+    Automation, AutomationSpec, AutomationStatus, Condition, DeletionPolicy,
+};
+use crate::{action::automation::resource::any_object, k8s::Target};
 
 pub(super) const GROUP: &str = "kubehost.dev";
 pub(super) const RUN_AT: &str = "kubehost.dev/run-at";
 pub(super) const FINALIZER: &str = "kubehost.dev/uninstall";
-
-/// What to run, and as whom.
-#[derive(CustomResource, Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[kube(
-    group = "kubehost.dev",
-    version = "v1alpha1",
-    kind = "Automation",
-    namespaced
-)]
-#[kube(status = "AutomationStatus")]
-#[kube(doc = "Runs a kubehost plugin as a service account of this namespace.")]
-#[kube(
-    printcolumn(name = "Plugin", type_ = "string", json_path = ".spec.plugin"),
-    printcolumn(
-        name = "Ready",
-        type_ = "string",
-        json_path = r#".status.conditions[?(@.type=="Ready")].status"#
-    ),
-    printcolumn(
-        name = "Reason",
-        type_ = "string",
-        json_path = r#".status.conditions[?(@.type=="Ready")].reason"#
-    ),
-    printcolumn(name = "Step", type_ = "string", json_path = ".status.currentStep"),
-    printcolumn(
-        name = "Message",
-        type_ = "string",
-        priority = 1,
-        json_path = r#".status.conditions[?(@.type=="Ready")].message"#
-    ),
-    printcolumn(
-        name = "Age",
-        type_ = "date",
-        json_path = ".metadata.creationTimestamp"
-    )
-)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct AutomationSpec {
-    /// A bundled plugin's name, or oci://REF.
-    pub plugin: String,
-    /// The account that every call is made as.
-    pub service_account_name: String,
-    /// The plugin's input, without its secret fields.
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
-    #[schemars(schema_with = "any_object")]
-    pub input: Map<String, Value>,
-    /// Secret input fields, filled from Secrets of this namespace.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 64))]
-    pub secrets: Vec<SecretInput>,
-    /// A Secret of type kubernetes.io/dockerconfigjson.
-    pub pull_secret_name: Option<String>,
-    /// How long after a success a task runs again, such as 1h.
-    pub interval: Option<String>,
-    /// Bounds one run, from the pull of its plugin to its end.
-    pub timeout: Option<String>,
-    /// Delete the members that a successful run did not apply.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub prune: bool,
-    /// Take fields from other managers.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub force_conflicts: bool,
-    /// Stop, and do not run.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub suspend: bool,
-    /// Whether deleting this uninstalls the release that it installed.
-    #[serde(default)]
-    pub deletion_policy: DeletionPolicy,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(super) struct SecretInput {
-    /// The input field, such as spec.token.
-    pub path: String,
-    /// The Secret's name.
-    pub name: String,
-    /// The key in the Secret's data.
-    pub key: String,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(super) enum DeletionPolicy {
-    #[default]
-    Orphan,
-    Delete,
-}
-
-/// How the latest run went.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct AutomationStatus {
-    /// The generation that the conditions are about.
-    pub observed_generation: Option<i64>,
-    /// Ready, and Reconciling or Stalled, as kstatus reads them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conditions: Vec<Condition>,
-    /// The SHA-256 of the component that runs.
-    pub digest: Option<String>,
-    /// task or controller.
-    pub world: Option<String>,
-    /// The AutomationPolicy that it runs under.
-    pub policy: Option<String>,
-    /// What the plugin is doing now.
-    pub current_step: Option<String>,
-    /// The last lines.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub log: Vec<String>,
-    /// The output of the last run.
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    #[schemars(schema_with = "any_value")]
-    pub outputs: Value,
-    /// When the last success ended.
-    pub last_run_time: Option<Time>,
-    /// The last value of kubehost.dev/run-at that was acted on.
-    pub last_handled_run_at: Option<String>,
-}
-
-// Not the library's type, which requires every field.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Condition {
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub status: String,
-    pub reason: Option<String>,
-    pub message: Option<String>,
-    pub observed_generation: Option<i64>,
-    pub last_transition_time: Option<Time>,
-}
 
 /// The keys of a policy file, and whom they are for.
 #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -192,6 +66,19 @@ pub(super) struct AutomationPolicySpec {
     pub sources: Vec<String>,
     /// The accounts that Automations may name. Each may end in *.
     pub service_account_names: Vec<String>,
+    /// Where files may be fetched from: URLs and oci://REPOSITORY, each perhaps ending in *. This
+    /// holds for indexes, dependencies and redirects too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub file_sources: Vec<String>,
+    /// The other namespaces whose Automations may be depended on. Each may end in *.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dependency_namespaces: Vec<String>,
+    /// The Secrets whose values a task may get in plain, as a chart's values. Each may end in *.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_secrets: Vec<String>,
+    /// Whether an Automation may adopt existing objects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adoption: bool,
     /// What each namespace may use at once.
     pub share: Option<ShareSpec>,
     #[serde(flatten)]
@@ -264,10 +151,6 @@ pub(super) struct PolicyStatus {
     pub conditions: Vec<Condition>,
 }
 
-fn any_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
 /// `powers:` with nothing under it is the lowest ceiling, and must not be read as none.
 fn even_if_null<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
@@ -287,10 +170,6 @@ fn ceiling_schema(generator: &mut SchemaGenerator) -> Schema {
     keep_unknown.transform(&mut schema);
     schema.insert("nullable".into(), true.into());
     schema
-}
-
-fn any_value(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
 }
 
 /// All objects of a kind, in one namespace or without any.
@@ -346,11 +225,26 @@ mod tests {
     fn definitions_accept_what_those_of_release_1_0_0_did() {
         let released = yaml::parse(include_bytes!("../../tests/fixtures/crds-1.0.0.yaml")).unwrap();
         let mut derived = value_of(definitions());
-        // These optional keys have come since. A policy that had them was invalid.
-        let spec = "/1/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
-        let keys = derived.pointer_mut(spec).unwrap().as_object_mut().unwrap();
-        for key in ["powers", "narrow"] {
-            keys.remove(key).unwrap();
+        // These optional keys have come since.
+        let added = [
+            (
+                0,
+                "spec",
+                "files repo version dependsOn inputFrom correctDrift atomic adopt",
+            ),
+            (0, "status", "version"),
+            (
+                1,
+                "spec",
+                "powers narrow fileSources dependencyNamespaces inputSecrets adoption",
+            ),
+        ];
+        for (definition, part, keys) in added {
+            let schema = &mut derived[definition]["spec"]["versions"][0]["schema"];
+            let fields = &mut schema["openAPIV3Schema"]["properties"][part]["properties"];
+            for key in keys.split(' ') {
+                fields.as_object_mut().unwrap().remove(key).unwrap();
+            }
         }
         assert_eq!(
             yaml::write(&essence(&derived)),

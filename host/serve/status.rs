@@ -44,6 +44,8 @@ pub(super) struct Facts {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub world: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,

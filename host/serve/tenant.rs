@@ -2,39 +2,38 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
-use serde::Deserialize;
-use serde_json::Value;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Server,
-    automation::{Spec, Summary, footprint, metadata_of},
+    automation::{Summary, check_spec, footprint, metadata_of, parse_spec},
     decide::Desired,
+    inputs::InputsRead,
     policy::TenantPolicy,
-    resources::{self, AutomationSpec},
     wording,
 };
 use crate::{
     action::{
-        Run, RunOptions, Session, Tenancy,
+        Outcome, Run, Session, Tenancy,
+        automation::{Spec, input::Reader},
+        rollback::Failure,
         status::Found,
         uninstall::{Uninstall, UninstallOptions},
     },
     base::{
         deadline::Deadline,
         error::{Error, ErrorKind, Result},
-        format::json,
         progress::Reporter,
-        share::{self, Charge, Share},
+        share::{self, Charge, Meter, Share},
     },
     gate::{self, HostGate, RunContext},
     k8s::Request,
     plugin::{
-        Plugin, World,
-        input::Input,
+        Plugin,
+        files::{Fetch, Tree},
         permissions::consent::Consent,
-        registry::{self, PublicKey},
+        registry::{self, PublicKey, Registry},
     },
     release::{Name, Record, record::Installer},
 };
@@ -42,7 +41,7 @@ use crate::{
 pub(super) struct Tenant<'a> {
     server: &'a Server,
     desired: &'a Desired,
-    spec: AutomationSpec,
+    spec: Spec,
     /// For the spec, which may wait long for its turn.
     _charge: Charge,
     /// Its deadline runs from the moment that the tenant was made, through every phase.
@@ -55,21 +54,21 @@ pub(super) struct Tenant<'a> {
 pub(super) struct Admitted {
     pub run: Run,
     pub policy: Arc<TenantPolicy>,
-    /// For what the run holds from its start: its component, its input and its secrets.
-    pub charge: Charge,
+    /// For what the run holds from its start: its component, its files, its input and its secrets.
+    pub meter: Meter,
 }
 
 /// The spec of this very generation. One that was too large to keep is read again.
 async fn spec_of(server: &Server, automation: &Summary, stop: &CancellationToken) -> Result<Spec> {
     if let Some(kept) = &automation.spec {
-        return Spec::check(kept.clone());
+        return check_spec(kept.clone());
     }
     if let Some(object) = server.send(Request::get(automation.target())).await? {
         let metadata = metadata_of(&object);
         if metadata.uid.as_ref() == Some(&automation.uid)
             && metadata.generation == automation.generation
         {
-            return Spec::parse(&object);
+            return parse_spec(&object);
         }
     }
     // It has changed or gone, which the watch is about to tell.
@@ -85,21 +84,18 @@ impl<'a> Tenant<'a> {
         stop: CancellationToken,
     ) -> Result<Self> {
         let namespace = &desired.automation.namespace;
-        let Spec {
-            fields: spec,
-            timeout,
-        } = spec_of(server, &desired.automation, &stop).await?;
+        let spec = spec_of(server, &desired.automation, &stop).await?;
         let share = server.pool.share(namespace, desired.widest_allowance());
-        let charge = Charge::of(Some(&share), footprint(&spec))?;
+        let charge = Charge::of(Some(&share), footprint(&spec.fields))?;
         let user = format!(
             "system:serviceaccount:{namespace}:{}",
-            spec.service_account_name
+            spec.fields.service_account_name
         );
         let endpoint = server.endpoint.impersonating(&user).await?;
         let mut session = Session {
             namespace: Some(namespace.clone()),
             reporter,
-            deadline: Deadline::starting_now(timeout, stop),
+            deadline: Deadline::starting_now(spec.timeout, stop),
             ..server.session.clone()
         };
         session.connection.preset = Some(endpoint.clone());
@@ -118,10 +114,21 @@ impl<'a> Tenant<'a> {
         })
     }
 
-    pub async fn admit(self) -> Result<Admitted> {
+    /// `inputs` learns what was read of `inputFrom`, even if the run is then refused.
+    pub async fn admit(&self, inputs: &SetOnce<InputsRead>) -> Result<Admitted> {
         self.session
-            .bounded(self.first_allowed(|policy| self.admit_under(policy)))
+            .bounded(self.first_allowed(|policy| self.admit_under(policy, inputs)))
             .await
+    }
+
+    /// If the run has to be undone, an earlier build of its plugin is pulled under the same policy.
+    pub async fn start(&self, run: Run, policy: &TenantPolicy) -> Result<Outcome, Failure> {
+        let load = |source: String| async move {
+            let mut later = self.session.clone();
+            later.deadline = later.deadline.restarted();
+            later.bounded(self.plugin(&source, policy)).await
+        };
+        run.start_or_undo(load).await
     }
 
     /// That of the release with the Automation's name.
@@ -157,51 +164,59 @@ impl<'a> Tenant<'a> {
         Err(refusal)
     }
 
-    async fn admit_under(&self, policy: Arc<TenantPolicy>) -> Result<Admitted> {
+    /// What can be refused before anything is read.
+    fn check_spec_under(&self, policy: &TenantPolicy) -> Result<()> {
         let automation = &self.desired.automation;
-        let plugin = self.plugin(&self.spec.plugin, &policy).await?;
-        let mut input = Input::new().value(Value::Object(self.spec.input.clone()));
-        let inline = input.merge(plugin.manifest().schema())?;
-        if let Some((pointer, _)) = inline.secrets.iter().find(|(_, value)| value.is_some()) {
-            return Err(Error::usage(format!(
-                "input {} is secret, so it must come from a Secret, by spec.secrets",
-                json::dotted(pointer)
-            )));
+        self.check_source(&self.spec.fields.plugin, policy)?;
+        if self.spec.fields.adopt {
+            policy.check_adoption()?;
         }
-        let mut held = plugin.heap_bytes() + footprint(&inline.full);
-        let mut charge = Charge::of(Some(&self.share(&policy)), held)?;
-        for secret in &self.spec.secrets {
-            let value = self.secret(&secret.name, &secret.key, &policy).await?;
-            held += value.len();
-            charge.set(held)?;
-            input = input.secret(&secret.path, value);
+        for dependency in &automation.dependencies {
+            if dependency.namespace != automation.namespace {
+                policy.check_dependency(&dependency.namespace)?;
+            }
         }
-        let options = RunOptions {
-            name: Some(automation.name.clone()),
-            prune: self.spec.prune && plugin.world() != World::Controller,
-            force_conflicts: self.spec.force_conflicts,
-            installer: Installer::Automation(automation.uid.clone()),
-            ..RunOptions::default()
-        };
+        Ok(())
+    }
+
+    async fn admit_under(
+        &self,
+        policy: Arc<TenantPolicy>,
+        inputs: &SetOnce<InputsRead>,
+    ) -> Result<Admitted> {
+        let automation = &self.desired.automation;
+        let fields = &self.spec.fields;
+        self.check_spec_under(&policy)?;
+        let (plugin, files) = self.plugin_and_files(&policy).await?;
+        let reader = self.reader(&policy);
+        let meter = reader.meter.clone();
+        meter.add(plugin.heap_bytes() + files.size() + footprint(&fields.input))?;
+        let values = reader.values(fields).await?;
+        // An earlier policy's reading is as good: a change since then only starts another run.
+        let _ = inputs.set(InputsRead::new(&self.gate, &fields.input_from, &values));
+        let redactor = &self.session.reporter.redactor;
+        let assembled = reader.assemble(fields, values, &plugin, redactor).await?;
+        for name in &assembled.revealed {
+            policy.check_input_secret(name)?;
+        }
+        let mut options = self.spec.run_options(&automation.name, &plugin, files)?;
+        options.installer = Installer::Automation(automation.uid.clone());
         let mut run = Run {
             plugin,
-            input,
+            input: assembled.input,
             session: self.session_under(&policy),
             options,
         };
-        run.check_policy(&automation.namespace).await?;
+        let checked = run.check_policy(&automation.namespace).await;
+        checked.map_err(|error| self.session.reporter.clean_error(error))?;
         // Whoever may edit the Automation may also change its plugin.
         run.session.guard.consent = Consent::Given;
-        Ok(Admitted {
-            run,
-            policy,
-            charge,
-        })
+        Ok(Admitted { run, policy, meter })
     }
 
     async fn uninstall_under(&self, policy: Arc<TenantPolicy>, record: &Record) -> Result<()> {
         let automation = &self.desired.automation;
-        policy.check_account(&self.spec.service_account_name)?;
+        policy.check_account(&self.spec.fields.service_account_name)?;
         let source = &record.plugin.source;
         let plugin = if !record.plugin.uninstalls {
             None
@@ -226,13 +241,10 @@ impl<'a> Tenant<'a> {
         uninstall.execute(|_| std::future::ready(Ok(()))).await
     }
 
-    /// It is pulled with this tenant's credentials alone, and never cached, so that no other can
-    /// get it or learn of it.
-    async fn plugin(&self, source: &str, policy: &TenantPolicy) -> Result<Plugin> {
-        policy.check_account(&self.spec.service_account_name)?;
+    fn check_source(&self, source: &str, policy: &TenantPolicy) -> Result<()> {
+        policy.check_account(&self.spec.fields.service_account_name)?;
         if !source.starts_with(registry::SCHEME) {
-            policy.check_source(source)?;
-            return Plugin::bundled(source);
+            return policy.check_source(source);
         }
         let reference = registry::parse_reference(source)?;
         let host = reference.registry();
@@ -240,37 +252,66 @@ impl<'a> Tenant<'a> {
             "{}{host}/{}",
             registry::SCHEME,
             reference.repository()
-        ))?;
-        let docker_config = match &self.spec.pull_secret_name {
-            Some(name) => self.secret(name, ".dockerconfigjson", policy).await?,
-            None => Vec::new(),
+        ))
+    }
+
+    async fn plugin_and_files(&self, policy: &TenantPolicy) -> Result<(Plugin, Tree)> {
+        let fields = &self.spec.fields;
+        if fields.files.is_none() && fields.version.is_none() {
+            return Ok((self.plugin(&fields.plugin, policy).await?, Tree::default()));
+        }
+        let share = self.share(policy);
+        let fetch = Fetch {
+            limits: self.session_under(policy).limits(),
+            reporter: self.session.reporter.clone(),
+            authorities: self.server.registry.authorities()?,
+            registry: Some(self.registry(policy).await?.into()),
+            reach: policy.reach(),
+            meter: Meter::new(&share),
+            ..Fetch::default()
         };
+        let turn = share::turn(Some(&share)).await;
+        let files = self.spec.files(&fetch).await?;
+        let source = self.spec.plugin_source(&fetch).await?;
+        drop(turn);
+        Ok((self.plugin(&source, policy).await?, files))
+    }
+
+    async fn plugin(&self, source: &str, policy: &TenantPolicy) -> Result<Plugin> {
+        self.check_source(source, policy)?;
+        if !source.starts_with(registry::SCHEME) {
+            return Plugin::bundled(source);
+        }
         let mut keys = Vec::new();
         for pem in policy.policy.keys() {
             keys.push(PublicKey::parse(pem)?);
         }
-        let registry = self.server.registry.for_tenant(&docker_config)?;
+        let registry = self.registry(policy).await?;
         let _turn = share::turn(Some(&self.share(policy))).await;
         registry
             .pull(source, &keys, &self.session_under(policy).limits())
             .await
     }
 
-    async fn secret(&self, name: &str, key: &str, policy: &TenantPolicy) -> Result<Vec<u8>> {
+    /// It has this tenant's credentials alone, and no cache, so that no other tenant can get what
+    /// it pulls or learn of that.
+    async fn registry(&self, policy: &TenantPolicy) -> Result<Registry> {
+        let docker_config = match &self.spec.fields.pull_secret_name {
+            Some(name) => {
+                let reader = self.reader(policy);
+                reader.secret(name, ".dockerconfigjson").await?
+            }
+            None => Vec::new(),
+        };
+        self.server.registry.for_tenant(&docker_config)
+    }
+
+    fn reader(&self, policy: &TenantPolicy) -> Reader<'_> {
         let share = self.share(policy);
-        let _turn = share::turn(Some(&share)).await;
-        share.pace().await;
-        let found = self
-            .gate
-            .find(Request::get(resources::target::<Secret>(None).named(name)))
-            .await?;
-        // The parser's message may quote the data.
-        let secret = found.and_then(|object| Secret::deserialize(object).ok());
-        match secret.and_then(|secret| secret.data?.remove(key)) {
-            Some(value) => Ok(value.0),
-            None => Err(Error::failed(format!(
-                "there is no Secret {name:?} with the key {key:?}"
-            ))),
+        Reader {
+            gate: &self.gate,
+            meter: Meter::new(&share),
+            share: Some(share),
         }
     }
 

@@ -21,6 +21,7 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         Remedy::TakeOver => "give this Automation another name, or uninstall that release".into(),
         Remedy::Force => "uninstall those first, or set spec.deletionPolicy to Orphan".into(),
         Remedy::Replace => "delete it, and the next run creates it anew".into(),
+        Remedy::Adopt => "spec.adopt makes it a member, if the policy allows adoption".into(),
         // The server tries again by itself.
         Remedy::RunAgain | Remedy::RunAgainOrRollBack { .. } => return None,
         // These are for the platform team, or have no field.
@@ -30,7 +31,6 @@ pub(super) fn as_fields(remedy: &Remedy) -> Option<String> {
         | Remedy::ReuseInput
         | Remedy::DeleteKept
         | Remedy::ForceCollateral
-        | Remedy::Adopt
         | Remedy::PruneMost
         | Remedy::ConsentToLoss
         | Remedy::AllowLookup { .. }

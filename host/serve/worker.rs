@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::ObjectMeta;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -19,18 +19,21 @@ use super::{
     automation::metadata_of,
     conditions::Reason,
     decide::{self, Action, Desired, NEVER, PolicyDependence},
+    dependencies::Obstacle,
+    inputs::InputsRead,
     metrics::AutomationCharge,
     resources::{Condition, FINALIZER},
     status::{Facts, StatusWriter},
+    supervisor::supervise,
     tenant::Tenant,
     wording,
 };
 use crate::{
-    action::Outcome,
+    action::{Outcome, automation::{Address, bad_spec}},
     base::{
         error::{Error, ErrorKind, Result},
         share::Charge,
-        text::count,
+        text::{clip, count},
     },
     k8s::Request,
 };
@@ -48,7 +51,16 @@ struct History {
 }
 
 /// Ends when the server stops, or the sender of `updates` is dropped.
-pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desired>) {
+pub(super) async fn run(server: Arc<Server>, updates: watch::Receiver<Desired>) {
+    let on_death = || {
+        let Address { namespace, name } = updates.borrow().automation.address();
+        tracing::error!(namespace, name, "its worker died, and starts again");
+    };
+    let start = || live(server.clone(), updates.clone());
+    supervise(start, on_death, &server.session.deadline.stop).await;
+}
+
+async fn live(server: Arc<Server>, mut updates: watch::Receiver<Desired>) {
     let mut history = {
         let first = updates.borrow();
         History {
@@ -67,6 +79,7 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
             charge: charge_for(&server, &desired),
             desired,
             dependence: Mutex::new(PolicyDependence::OnAll),
+            inputs: SetOnce::new(),
             stop: server_stop.child_token(),
         };
         {
@@ -74,6 +87,7 @@ pub(super) async fn run(server: Arc<Server>, mut updates: watch::Receiver<Desire
             let is_outdated = tokio::select! {
                 () = &mut work => false,
                 _ = updates.wait_for(|now| attempt.is_outdated_by(now)) => true,
+                () = attempt.input_changed() => true,
             };
             if is_outdated {
                 // The run is not dropped, so that it gives its Lease up before the next wants it.
@@ -112,12 +126,18 @@ struct Attempt<'a> {
     /// It is an error if the Automation does not fit, which then does not run.
     charge: Result<AutomationCharge>,
     dependence: Mutex<PolicyDependence>,
+    inputs: SetOnce<InputsRead>,
     stop: CancellationToken,
 }
 
 impl Attempt<'_> {
     fn is_outdated_by(&self, now: &Desired) -> bool {
         self.desired.is_outdated_by(now, &self.dependence.lock())
+    }
+
+    async fn input_changed(&self) {
+        let read = self.inputs.wait().await;
+        Box::pin(read.changed(&self.status)).await;
     }
 
     async fn act_and_pause(&self, history: &mut History) {
@@ -139,7 +159,9 @@ impl Attempt<'_> {
             Err(error) => {
                 history.failures = history.failures.saturating_add(1);
                 *self.dependence.lock() = PolicyDependence::OnAll;
-                decide::retry_after(self.report_failure(&error).await, history.failures)
+                let reason = decide::reason_for(error.kind());
+                self.report_failure(reason, &error).await;
+                decide::retry_after(reason, history.failures)
             }
         };
         let resting = async {
@@ -155,6 +177,9 @@ impl Attempt<'_> {
     async fn act(&self) -> Result<Duration> {
         let action = self.desired.action();
         if action == Action::Uninstall {
+            if let Some(obstacle) = &self.desired.obstacle {
+                return self.wait_for(obstacle).await;
+            }
             self.uninstall().await?;
         }
         if matches!(action, Action::Uninstall | Action::LetGo) {
@@ -173,8 +198,25 @@ impl Attempt<'_> {
                 .await;
             return Ok(NEVER);
         }
+        if let Some(obstacle) = &self.desired.obstacle {
+            return self.wait_for(obstacle).await;
+        }
         self.run().await?;
         Ok(self.desired.interval())
+    }
+
+    /// Rests, without a turn, until the fleet tells that the obstacle has changed.
+    async fn wait_for(&self, obstacle: &Obstacle) -> Result<Duration> {
+        match obstacle {
+            Obstacle::Cycle(words) => Err(bad_spec(words)),
+            Obstacle::Forbidden(words) => Err(Error::denied(words)),
+            Obstacle::Waiting(words) => {
+                self.status
+                    .set(Reason::Waiting, words, Facts::default())
+                    .await;
+                Ok(NEVER)
+            }
+        }
     }
 
     async fn tenant(&self) -> Result<Tenant<'_>> {
@@ -188,10 +230,15 @@ impl Attempt<'_> {
     }
 
     async fn run(&self) -> Result<()> {
-        let admitted = self.tenant().await?.admit().await?;
+        let tenant = self.tenant().await?;
+        let admitted = tenant.admit(&self.inputs).await?;
         *self.dependence.lock() = PolicyDependence::OnOne(admitted.policy.revision.clone());
         let plugin = &admitted.run.plugin;
+        let is_output_secret = plugin.manifest().permissions.proposes();
+        let version = admitted.run.options.files.chart_version();
+        let version = version.unwrap_or_else(|| plugin.manifest().version.to_string());
         let facts = Facts {
+            version: Some(clip(&version, 100)),
             digest: Some(plugin.digest().into()),
             world: Some(plugin.world().name()),
             policy: Some(admitted.policy.name.clone()),
@@ -201,15 +248,24 @@ impl Attempt<'_> {
         self.status.set(Reason::Running, "", facts).await;
 
         let began = Instant::now();
-        let result = self.status.follow(admitted.run.start()).await;
-        drop(admitted.charge);
+        let run = tenant.start(admitted.run, &admitted.policy);
+        let result = self.status.follow(run).await;
+        drop(admitted.meter);
         if self.stop.is_cancelled() {
             return Err(Error::interrupted());
         }
         self.server
             .metrics
             .count_run(result.is_ok(), began.elapsed());
-        self.report_success(result?).await;
+        match result {
+            Ok(outcome) => self.report_success(outcome, is_output_secret).await,
+            // To try again soon would only swing the workload to and fro.
+            Err(failure) if failure.is_undone => {
+                self.report_failure(Reason::RolledBack, &failure.error)
+                    .await;
+            }
+            Err(failure) => return Err(failure.error),
+        }
         Ok(())
     }
 
@@ -245,7 +301,7 @@ impl Attempt<'_> {
         self.status.follow(tenant.uninstall(&record)).await
     }
 
-    async fn report_success(&self, outcome: Outcome) {
+    async fn report_success(&self, outcome: Outcome, is_output_secret: bool) {
         if !outcome.files.is_empty() {
             let message = format!("dropped {}", count(outcome.files.len(), "output file"));
             self.status.announce("FilesDropped", &message, true).await;
@@ -256,7 +312,9 @@ impl Attempt<'_> {
             ..Facts::default()
         };
         let mut message = "";
-        if outcome.output.to_string().len() <= MOST_OUTPUT_BYTES {
+        if is_output_secret && !outcome.output.is_null() {
+            message = "the output may be secret, so only the release's history has it";
+        } else if outcome.output.to_string().len() <= MOST_OUTPUT_BYTES {
             facts.outputs = Some(outcome.output);
         } else {
             message = "the output is larger than 32 KiB, and is not shown";
@@ -264,9 +322,8 @@ impl Attempt<'_> {
         self.status.set(Reason::Succeeded, message, facts).await;
     }
 
-    async fn report_failure(&self, error: &Error) -> Reason {
+    async fn report_failure(&self, reason: Reason, error: &Error) {
         self.server.metrics.count_error(error);
-        let reason = decide::reason_for(error.kind());
         let facts = Facts {
             last_handled_run_at: Some(self.desired.automation.run_at.clone()),
             ..Facts::default()
@@ -274,7 +331,6 @@ impl Attempt<'_> {
         self.status
             .set(reason, &error.worded(wording::as_fields), facts)
             .await;
-        reason
     }
 
     async fn set_finalizer(&self, wanted: bool) -> Result<()> {

@@ -22,7 +22,6 @@ pub(crate) fn shown(url: &Url) -> String {
 impl Reach {
     /// No local path, and only what `allows` agrees to. That is given a URL as [`shown`] writes it,
     /// or `oci://REGISTRY/REPOSITORY`.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn only(allows: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self(Some(Arc::new(allows)))
     }

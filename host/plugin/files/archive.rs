@@ -9,6 +9,7 @@ use super::Tree;
 use crate::base::{
     error::{Error, Result},
     limits::{Limit, Limits},
+    share::Meter,
 };
 
 /// Room for one entry's header, padding and long name, beside its contents.
@@ -23,12 +24,12 @@ fn damaged(error: std::io::Error) -> Error {
 }
 
 /// If all files lie in one folder, as a chart's do, that folder is the tree.
-pub(super) fn unpack(bytes: &[u8], limits: &Limits) -> Result<Tree> {
+pub(super) fn unpack(bytes: &[u8], limits: &Limits, meter: &Meter) -> Result<Tree> {
     // The library reads a long name whole, so the stream itself is bounded too.
     let headers = limits.get(Limit::Files).saturating_mul(OVERHEAD);
     let most = limits.get(Limit::FileBytes).saturating_add(headers);
     let mut archive = Archive::new(MultiGzDecoder::new(bytes).take(most));
-    let unpacked = read_entries(&mut archive, limits);
+    let unpacked = read_entries(&mut archive, limits, meter);
     let mut rest = archive.into_inner();
     // The checksum comes after the last entry.
     let tree = unpacked.and_then(|tree| {
@@ -41,7 +42,7 @@ pub(super) fn unpack(bytes: &[u8], limits: &Limits) -> Result<Tree> {
     Ok(without_top_folder(tree?))
 }
 
-fn read_entries(archive: &mut Archive<impl Read>, limits: &Limits) -> Result<Tree> {
+fn read_entries(archive: &mut Archive<impl Read>, limits: &Limits, meter: &Meter) -> Result<Tree> {
     let mut tree = Tree::default();
     for entry in archive.entries().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
@@ -58,6 +59,7 @@ fn read_entries(archive: &mut Archive<impl Read>, limits: &Limits) -> Result<Tre
         }
         let size = usize::try_from(entry.size()).unwrap_or(usize::MAX);
         limits.check(Limit::FileBytes, tree.bytes.saturating_add(size))?;
+        meter.add(size)?;
         let contents = tree.read_within_limit(entry, limits).map_err(damaged)?;
         // macOS's tar adds a file `._NAME` for the attributes of each.
         let name = path.rsplit('/').next().unwrap_or_default();

@@ -33,13 +33,20 @@ impl Fetch {
             // A Referer would carry the query, which may hold a token.
             builder.redirect(self.reach.redirects(None)).referer(false)
         })?;
-        let response = client.get(url.clone()).send().await.map_err(broken)?;
+        let mut response = client.get(url.clone()).send().await.map_err(broken)?;
         if !response.status().is_success() {
             return Err(failed(format!("the server answers {}", response.status())));
         }
-        let most = self.limits.size(Limit::FileBytes);
-        let body = net::body_up_to(response, most).await.map_err(broken)?;
-        let body = body.ok_or_else(|| self.limits.exceeded(Limit::FileBytes))?;
+        let announced = response.content_length().unwrap_or_default();
+        let announced = usize::try_from(announced).unwrap_or(usize::MAX);
+        self.limits.check(Limit::FileBytes, announced)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            self.limits
+                .check(Limit::FileBytes, body.len() + chunk.len())?;
+            self.meter.add(chunk.len())?;
+            body.extend_from_slice(&chunk);
+        }
         if is_web_page(&body) {
             return Err(Error::usage(format!("{} is a web page", shown(url)))
                 .hint("give the address of the raw file"));

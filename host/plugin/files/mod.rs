@@ -23,6 +23,7 @@ use crate::base::{
     limits::{Limit, Limits},
     net::Reach,
     progress::Reporter,
+    share::Meter,
 };
 
 /// Files by their paths, which are relative and have `/` between their parts.
@@ -52,6 +53,8 @@ pub(crate) struct Fetch {
     pub key: Option<PublicKey>,
     /// Whether the user's Helm repositories are known, with their names and logins.
     pub reads_helm_settings: bool,
+    /// Counts all that is downloaded and unpacked.
+    pub meter: Meter,
     /// Bounds every address: those of indexes, dependencies, redirects and token services too.
     pub reach: Reach,
 }
@@ -83,7 +86,7 @@ impl Fetch {
     /// The tree of one file or, if that is an archive, of what it holds.
     pub fn tree_of_file(&self, name: &str, contents: Vec<u8>) -> Result<Tree> {
         if archive::is_gzip(&contents) {
-            let unpacked = archive::unpack(&contents, &self.limits);
+            let unpacked = archive::unpack(&contents, &self.limits, &self.meter);
             let mut tree = unpacked.map_err(|error| error.within(name))?;
             tree.mark_if_packaged_chart(&self.limits)?;
             return Ok(tree);
@@ -110,6 +113,11 @@ impl Tree {
             return Err(Error::usage(format!("there are two files {path:?}")));
         }
         Ok(())
+    }
+
+    /// The bytes of all its files.
+    pub fn size(&self) -> usize {
+        self.bytes
     }
 
     pub fn get(&self, path: &str) -> Option<&Bytes> {

@@ -78,13 +78,54 @@ impl Input {
     }
 
     pub(crate) fn document(self, bytes: &[u8]) -> Result<Self> {
-        match yaml::parse(bytes)? {
-            Value::Null => Ok(self),
-            value @ Value::Object(_) => Ok(self.value(value)),
-            _ => Err(Error::usage(
+        self.document_under(None, yaml::parse(bytes)?)
+    }
+
+    /// Adds a document, below the field at `path` if one is given.
+    pub(crate) fn document_under(self, path: Option<&str>, document: Value) -> Result<Self> {
+        match (path, document) {
+            (_, Value::Null) => Ok(self),
+            (Some(path), document) => {
+                let mut whole = json!({});
+                set::Path::parse(path)?.put(&mut whole, document)?;
+                Ok(self.value(whole))
+            }
+            (None, document @ Value::Object(_)) => Ok(self.value(document)),
+            (None, _) => Err(Error::usage(
                 "the input must be a mapping of keys to values",
             )),
         }
+    }
+
+    /// Adds all the parts of another input.
+    pub(crate) fn and(mut self, later: Self) -> Self {
+        self.parts.extend(later.parts);
+        self
+    }
+
+    /// Each value that is given and is no secret field.
+    pub(crate) fn plain_values(&self, schema: Schema<'_>) -> Result<Vec<Value>> {
+        let merged = self.merge(schema)?;
+        let mut plain = Vec::new();
+        let mut pending = vec![(String::new(), merged.given)];
+        while let Some((pointer, value)) = pending.pop() {
+            match value {
+                _ if merged.secrets.contains_key(&pointer) => {}
+                Value::Object(fields) => {
+                    for (key, field) in fields {
+                        pending.push((json::pointer_to(&pointer, &key), field));
+                    }
+                }
+                Value::Array(items) => {
+                    for (index, item) in items.into_iter().enumerate() {
+                        pending.push((format!("{pointer}/{index}"), item));
+                    }
+                }
+                Value::Null => {}
+                leaf => plain.push(leaf),
+            }
+        }
+        Ok(plain)
     }
 
     pub(crate) fn file(self, path: &str, bytes: Vec<u8>) -> Self {

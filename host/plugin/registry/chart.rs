@@ -6,7 +6,7 @@ use oci_client::Reference;
 use serde::Deserialize;
 
 use super::{
-    Manifest, PublicKey, Registry, SCHEME, bundles, parse_json, parse_reference,
+    Descriptor, Manifest, PublicKey, Registry, SCHEME, bundles, parse_json, parse_reference,
     repository::{Blob, Repository},
     version_of,
 };
@@ -15,6 +15,7 @@ use crate::base::{
     format::digest,
     limits::{Limit, Limits},
     net::Reach,
+    share::Meter,
 };
 
 /// Helm's layer, that of its early versions, and Flux's for manifests.
@@ -89,10 +90,9 @@ impl fmt::Display for ChartReference {
 }
 
 impl Manifest {
-    fn archive(&self) -> Option<&str> {
+    fn archive(&self) -> Option<&Descriptor> {
         let mut layers = self.layers.iter().flatten();
-        let layer = layers.find(|layer| ARCHIVE_TYPES.contains(&&*layer.media_type))?;
-        Some(&layer.digest)
+        layers.find(|layer| ARCHIVE_TYPES.contains(&&*layer.media_type))
     }
 }
 
@@ -139,6 +139,7 @@ impl Registry {
         chart: &ChartReference,
         key: Option<&PublicKey>,
         limits: &Limits,
+        meter: &Meter,
     ) -> Result<Vec<u8>> {
         let repository = chart.open(self);
         let version = version_of(&chart.reference);
@@ -163,13 +164,15 @@ impl Registry {
                 );
             }
         }
-        match repository
-            .blob(archive, limits.size(Limit::FileBytes))
-            .await?
-        {
+        let Descriptor { digest, size, .. } = archive;
+        limits.check(Limit::FileBytes, *size)?;
+        meter.add(*size)?;
+        match repository.blob(digest, *size).await? {
             Blob::Found(bytes) => Ok(bytes),
-            Blob::TooLarge => Err(limits.exceeded(Limit::FileBytes)),
-            Blob::Missing => Err(repository.failure(format!("the archive {archive} is missing"))),
+            Blob::TooLarge => {
+                Err(repository.failure("the archive is larger than its manifest says"))
+            }
+            Blob::Missing => Err(repository.failure(format!("the archive {digest} is missing"))),
         }
     }
 }

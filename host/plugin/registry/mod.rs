@@ -10,6 +10,7 @@ mod signature;
 
 use oci_client::Reference;
 use oci_wasm::{WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_CONFIG_MEDIA_TYPE};
+use rustls_pki_types::CertificateDer;
 use serde::{Deserialize, de::DeserializeOwned};
 
 pub(crate) use self::{
@@ -22,6 +23,7 @@ use crate::{
         error::{Error, Result},
         format::{digest, json},
         limits::{Limit, Limits},
+        net,
     },
     plugin::{Plugin, Source},
 };
@@ -53,6 +55,7 @@ struct Descriptor {
     media_type: String,
     artifact_type: Option<String>,
     digest: String,
+    size: usize,
 }
 
 impl Manifest {
@@ -110,6 +113,14 @@ impl Registry {
             accounts: Accounts::OfHelmUser,
             ..self
         }
+    }
+
+    /// Those that are trusted beside the system's.
+    pub fn authorities(&self) -> Result<Vec<CertificateDer<'static>>> {
+        let Some(pem) = &self.authorities else {
+            return Ok(Vec::new());
+        };
+        net::certificates(pem).map_err(|error| error.within("the registry's certificate authority"))
     }
 
     /// The same settings with a tenant's credentials, and no cache.

@@ -143,11 +143,7 @@ impl<'a> Repository<'a> {
 
     pub async fn http(&self) -> Result<&reqwest::Client> {
         let make = || async {
-            let authorities = match &self.registry.authorities {
-                Some(pem) => net::certificates(pem)
-                    .map_err(|error| error.within("the registry's certificate authority"))?,
-                None => Vec::new(),
-            };
+            let authorities = self.registry.authorities()?;
             if !self.reach.is_bounded() {
                 return net::http_client(&authorities);
             }

@@ -166,6 +166,22 @@ impl Release {
         Ok(self.draft.lock().facts.get_or_insert(facts).clone())
     }
 
+    /// Whether this is a routine run of what the latest revision has run with success.
+    pub(in crate::release) async fn is_repeat(&self) -> Result<bool> {
+        let options = &self.options;
+        let Some(origin) = &options.origin else {
+            return Ok(false);
+        };
+        if !options.history.is_routine || self.is_rollback() {
+            return Ok(false);
+        }
+        self.read_history().await?;
+        let mut keeper = self.history.lock().await;
+        let source = self.source_digest(&mut keeper, origin);
+        let latest = keeper.index.as_ref().and_then(Index::latest);
+        Ok(latest.is_some_and(|latest| latest.has_succeeded() && latest.source == source))
+    }
+
     /// Whether the task writes nothing but what it proposes.
     fn only_proposes(&self) -> bool {
         let asked = &self.host.context().grants.asked;

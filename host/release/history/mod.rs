@@ -32,6 +32,8 @@ pub(crate) struct HistoryOptions {
     /// How many revisions are kept.
     pub most: Option<u8>,
     pub rollback: Option<Arc<Replay>>,
+    /// Whether runs come about with nobody asking for each, as an Automation's and a stack's do.
+    pub is_routine: bool,
 }
 
 /// What makes a rollback repeat a revision.

@@ -92,17 +92,22 @@ impl Release {
                 .new_among(entered, candidates, &review.findings)
                 .await?;
         }
-        if options.is_preview {
-            return Ok(());
-        }
-
         let mut asked = review.new_findings.clone();
         asked.retain(|finding| finding.claim != Claim::Foreign);
-        let enters_namespace = !options.is_namespace_ordinary
+        let mut enters_namespace = !options.is_namespace_ordinary
             && candidates
                 .iter()
                 .any(|one| matches!(one.standing, Standing::Absent | Standing::Unknown));
-        if needs_consent && !is_settled && (enters_namespace || !asked.is_empty()) {
+        if let Some(agreed) = &options.agreed {
+            asked.retain(|finding| !agreed.has(finding));
+            enters_namespace = false;
+        }
+        review.enters_namespace = enters_namespace;
+        review.would_ask = needs_consent && !is_settled && (enters_namespace || !asked.is_empty());
+        if options.is_preview {
+            return Ok(());
+        }
+        if review.would_ask {
             return Ok(self
                 .ask(candidates, pruned, &asked, &review.unchecked)
                 .await?);

@@ -75,6 +75,7 @@ pub(crate) struct ReleaseFacts {
     name: String,
     namespace: String,
     rollback: bool,
+    repeat: bool,
     #[serde(flatten)]
     repeatable: Facts,
 }
@@ -85,6 +86,7 @@ impl Release {
             name: self.name().into(),
             namespace: self.namespace().into(),
             rollback: self.is_rollback(),
+            repeat: self.is_repeat().await?,
             repeatable: self.settle_facts().await?,
         })
     }

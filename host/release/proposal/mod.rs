@@ -65,6 +65,10 @@ pub(crate) struct ProposalOptions {
     /// The [`Review::outline`] of a preview. The run may propose nothing beyond it.
     pub expected: Option<Arc<BTreeSet<String>>>,
     pub atomic: Option<Atomic>,
+    /// The new powers of a preview that the user has agreed to.
+    pub agreed: Option<Arc<Held>>,
+    /// Whether a release that is to run before this one may yet define the kinds that it needs.
+    pub awaits_earlier: bool,
 }
 
 /// What a task says that it installs.
@@ -84,6 +88,10 @@ pub(crate) struct Review {
     pub findings: Vec<Finding>,
     /// Those that the release's live members do not have. A run that asks nobody leaves it empty.
     pub new_findings: Vec<Finding>,
+    /// Whether a run would ask for consent.
+    pub would_ask: bool,
+    /// Whether it creates objects, and its namespace is no ordinary one.
+    pub enters_namespace: bool,
     /// The powers that a ceiling would have to allow.
     pub for_ceiling: Vec<Finding>,
     pub handouts: Vec<Handout>,
@@ -217,6 +225,7 @@ impl ReleaseClient {
         );
         surveyed?;
         let judged = powers::judge(entered, &candidates, &mut refusals).await?;
+        let awaits_kinds = awaits_kinds || release.options.proposal.awaits_earlier;
         let mut unchecked = shape::check_served(&candidates, &judged, awaits_kinds, &mut refusals);
         let mut rights = rights?;
         let pruned = release
@@ -331,6 +340,8 @@ impl Release {
         all.findings.extend(review.findings);
         all.findings.sort_by_key(Finding::power);
         all.new_findings.extend(review.new_findings);
+        all.would_ask |= review.would_ask;
+        all.enters_namespace |= review.enters_namespace;
         all.for_ceiling.extend(review.for_ceiling);
         all.handouts.extend(review.handouts);
         all.unchecked.extend(review.unchecked);

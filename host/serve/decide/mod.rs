@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{
     automation::Summary,
-    conditions::{self, Reason},
+    conditions::Reason,
+    dependencies::Obstacle,
     policy::{DEFAULT_ALLOWANCE, TenantPolicy},
     resources::DeletionPolicy,
 };
@@ -25,6 +26,8 @@ pub(super) struct Desired {
     /// Those that select its namespace, in the order of their names.
     pub policies: Vec<Arc<TenantPolicy>>,
     pub namespace_terminating: bool,
+    /// What keeps it from its next run or, once it is deleted, from its uninstall.
+    pub obstacle: Option<Obstacle>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -81,7 +84,9 @@ impl Desired {
         let is_triggered = self.automation.generation != now.automation.generation
             || self.automation.run_at != now.automation.run_at
             || self.automation.is_deleted != now.automation.is_deleted
-            || self.namespace_terminating != now.namespace_terminating;
+            || self.namespace_terminating != now.namespace_terminating
+            // A dependency that stops being ready does not end a run that has begun.
+            || (self.obstacle.is_some() && self.obstacle != now.obstacle);
         is_triggered
             || match dependence {
                 PolicyDependence::OnAll => !self.revisions().eq(now.revisions()),
@@ -116,8 +121,10 @@ impl Desired {
         let status = &automation.status;
         let is_finished = self.action() == Action::Run
             && automation.ran_a_task()
-            && conditions::is_ready(&status.conditions)
-            && status.observed_generation == automation.generation
+            && automation.is_ready()
+            && self.obstacle.is_none()
+            // They may have changed while nobody was watching.
+            && !automation.has_input_sources
             && status.last_handled_run_at == automation.run_at;
         if !is_finished {
             return None;

@@ -21,6 +21,7 @@ fn desired(changes: Value) -> Desired {
         automation: Arc::new(Summary::of(&object)),
         policies: vec![Arc::new(policy(1, json!({})).unwrap())],
         namespace_terminating: false,
+        obstacle: None,
     }
 }
 

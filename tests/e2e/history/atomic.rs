@@ -30,7 +30,7 @@ fn rollback_gets_a_fresh_timeout() {
             &[&bench.workload("Deployment", "web", "web:unready")],
             "--atomic --timeout 8s",
         )
-        .expect(1, &["timed out", "rolled back to revision 1"]);
+        .expect(4, &["timed out", "rolled back to revision 1"]);
     bench.cmd("status web --check").ok();
 }
 

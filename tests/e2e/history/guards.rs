@@ -42,10 +42,10 @@ fn no_grant_reaches_the_secrets_of_a_revision() {
     bench.permit(json!({"secret": [{"verbs": ["*", "reveal"]}]}));
     let template = json!({"metadata": {"name": INDEX}});
     for call in [
-        json!(["secret.metadata", INDEX]),
-        json!(["secret.from-secret", INDEX, "index.json"]),
+        json!(["secret.metadata", null, INDEX]),
+        json!(["secret.from-key", null, INDEX, "index.json"]),
         json!(["secret.apply", template, {}]),
-        json!(["secret.delete", INDEX]),
+        json!(["secret.delete", null, INDEX]),
     ] {
         bench
             .probe(json!([call]), "")

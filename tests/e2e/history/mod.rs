@@ -29,7 +29,7 @@ impl Bench {
     }
 
     /// The server refuses it only when it is written, and by then ConfigMaps have been.
-    fn invalid(&self) -> Value {
+    pub fn invalid(&self) -> Value {
         let spec = json!({"ports": [{"port": 99_999}]});
         self.object("v1", "Service", "invalid", json!({"spec": spec}))
     }

@@ -28,7 +28,7 @@ struct Dependency {
 }
 
 /// `null` if the file is missing or broken. The task says what is wrong with it.
-fn document(tree: &Tree, path: &str) -> Value {
+pub(super) fn document(tree: &Tree, path: &str) -> Value {
     let read = tree
         .get(path)
         .and_then(|text| yaml::documents(text, MOST_VALUES).ok());
@@ -37,7 +37,7 @@ fn document(tree: &Tree, path: &str) -> Value {
 }
 
 /// A version such as 1.2 is a number to YAML.
-fn version_in(fields: &Value) -> String {
+pub(super) fn version_in(fields: &Value) -> String {
     match &fields["version"] {
         Value::Number(number) => number.to_string(),
         _ => fields.text("version").into(),

@@ -19,9 +19,10 @@ use crate::{
         error::{Error, Result},
         format::versions::{Range, Version},
         limits::Limits,
+        net::Reach,
         text::{clip, first_few},
     },
-    plugin::registry::{self, ChartReference},
+    plugin::registry::{self, ChartReference, Registry},
 };
 
 const DESCRIPTION: &str = "Chart.yaml";
@@ -51,6 +52,11 @@ impl<'a> From<&'a str> for Location<'a> {
 impl Tree {
     pub fn is_chart(&self) -> bool {
         self.get(DESCRIPTION).is_some()
+    }
+
+    pub fn chart_version(&self) -> Option<String> {
+        let description = dependencies::document(self, DESCRIPTION);
+        Some(dependencies::version_in(&description)).filter(|version| !version.is_empty())
     }
 
     pub(super) fn mark_if_packaged_chart(&mut self, limits: &Limits) -> Result<()> {
@@ -106,12 +112,35 @@ impl Fetch {
         Ok(Repositories::new(self).split_known(source)?.is_some())
     }
 
+    /// The reference of a plugin's newest version in a range. Whether that plugin may be pulled is
+    /// not for the reach of files to say.
+    pub async fn resolve(&self, plugin: &str, range: &str) -> Result<String> {
+        let reference = ChartReference::parse(plugin, &Reach::default())?;
+        Ok(self.at_version(reference, Some(range)).await?.to_string())
+    }
+
+    fn registry(&self) -> Result<&Registry> {
+        let registry = self.registry.as_deref();
+        registry.ok_or_else(|| Error::usage("an oci:// source cannot be used here"))
+    }
+
     /// What is packed at `oci://REF`.
     async fn pull(&self, reference: &str, version: Option<&str>) -> Result<Tree> {
-        let Some(registry) = &self.registry else {
-            return Err(Error::usage("an oci:// source cannot be used here"));
-        };
-        let mut reference = ChartReference::parse(reference, &self.reach)?;
+        let reference = ChartReference::parse(reference, &self.reach)?;
+        let reference = self.at_version(reference, version).await?;
+        let key = self.key.as_ref();
+        let registry = self.registry()?;
+        let pulled = registry.pull_chart(&reference, key, &self.limits, &self.meter);
+        let mut tree = self.tree_of_file(&reference.to_string(), pulled.await?)?;
+        tree.repository = reference.repository();
+        Ok(tree)
+    }
+
+    async fn at_version(
+        &self,
+        mut reference: ChartReference,
+        version: Option<&str>,
+    ) -> Result<ChartReference> {
         match (reference.is_versioned(), version) {
             (true, None) => {}
             (true, Some(_)) => {
@@ -123,15 +152,12 @@ impl Fetch {
                 reference.set_version(exact);
             }
             (false, _) => {
-                let offered = registry.chart_versions(&reference).await?;
+                let offered = self.registry()?.chart_versions(&reference).await?;
                 let chosen = choose(&offered, version).map_err(|error| error.within(&reference))?;
                 reference.set_version(&offered[chosen]);
             }
         }
-        let pulled = registry.pull_chart(&reference, self.key.as_ref(), &self.limits);
-        let mut tree = self.tree_of_file(&reference.to_string(), pulled.await?)?;
-        tree.repository = reference.repository();
-        Ok(tree)
+        Ok(reference)
     }
 }
 

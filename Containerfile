@@ -1,11 +1,8 @@
-FROM rust:1.95-bookworm AS build
-WORKDIR /src
-COPY . .
-RUN cargo build --locked --release --bin host
-
-FROM debian:bookworm-slim
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /src/target/release/host /usr/local/bin/host
+# `make image` builds this. tools/image.sh gathers the root: the binary, the C library that it was
+# linked with, and the certificate authorities. There is no shell, and no base image to pull.
+FROM scratch
+COPY . /
+ENV PATH=/usr/local/bin SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt
 # Numeric, so that runAsNonRoot can check it. Any other user id works as well.
 USER 65532:65532
-ENTRYPOINT ["host"]
+ENTRYPOINT ["/usr/local/bin/host"]

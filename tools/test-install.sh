@@ -8,6 +8,7 @@ export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$checkout/target}"
 
 try() {
     "$1/bin/host" run servicemesh | grep -x 'istioReady: ready'
+    "$1/bin/host" install shop "$checkout/examples/shop" -n "$1" --create-namespace --trust | grep 'shop is open'
     for language in rust python js; do
         "$1/bin/host" new "$1/$language" --lang $language
         test -s "$1/$language/wit/worlds.wit"

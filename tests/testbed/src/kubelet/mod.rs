@@ -11,6 +11,7 @@
 //! | `unpullable` | `ErrImagePull`, and then `ImagePullBackOff` |
 //! | `unready` | Runs, and fails its readiness probe |
 //! | `forever` | Runs and is ready, also in a Job |
+//! | `slow` | Needs a second to start. This one works only as a tag. |
 //!
 //! An image with a capital letter in it gives `InvalidImageName`. A container's log is the Pod's
 //! annotation [`LOG`], or else one line.
@@ -21,7 +22,7 @@
 mod logs;
 mod status;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Event, Pod};
@@ -40,6 +41,9 @@ use crate::{Api, RUNTIME, proxy::Server};
 pub const NODE: &str = "stand-in";
 /// The annotation that chooses what a Pod's containers do.
 pub const BEHAVIOUR: &str = "testbed.kubehost.dev/behaviour";
+
+/// The tag of an image that needs a second to start.
+pub const SLOW: &str = "slow";
 
 /// The annotation that holds what a Pod's containers have printed.
 pub const LOG: &str = "testbed.kubehost.dev/log";
@@ -117,10 +121,29 @@ async fn follow_pods(client: kube::Client) {
             let _ = finish_deletion(&client, &pod).await;
         } else if !status::has_ended(&pod) && started.get(&pod.uid()) != Some(&behaviours) {
             started.insert(pod.uid(), behaviours);
-            for stage in [Stage::Creating, Stage::Started, Stage::Settled] {
-                let _ = enter(&client, &pod, stage).await;
+            let _ = enter(&client, &pod, Stage::Creating).await;
+            if is_slow(&pod) {
+                let client = client.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    start(&client, &pod).await;
+                });
+            } else {
+                start(&client, &pod).await;
             }
         }
+    }
+}
+
+fn is_slow(pod: &Pod) -> bool {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let mut images = containers.filter_map(|container| container.image.as_deref());
+    images.any(|image| image.rsplit(':').next() == Some(SLOW))
+}
+
+async fn start(client: &kube::Client, pod: &Pod) {
+    for stage in [Stage::Started, Stage::Settled] {
+        let _ = enter(client, pod, stage).await;
     }
 }
 

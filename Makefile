@@ -1,6 +1,6 @@
 TOOLS := $(CURDIR)/.tools
 TARGET := $(or $(CARGO_TARGET_DIR),$(CURDIR)/target)
-export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(TOOLS)/helm/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/go/bin
+export PATH := $(if $(KUBEBUILDER_ASSETS),$(KUBEBUILDER_ASSETS):)$(TOOLS)/kube/bin:$(TOOLS)/helm/bin:$(PATH):$(TOOLS)/oci/bin:$(TOOLS)/debian/usr/bin:$(TOOLS)/python/bin:$(TOOLS)/node/node_modules/.bin:$(TOOLS)/deny/bin:$(TOOLS)/actionlint/bin:$(TOOLS)/go/bin
 
 BUNDLED := operator servicemesh virtualization powervs-machines hypervisor-sync fulfillment manifests helm
 FOR_TESTS := probe probe-controller proposer day-two credentials drain manifest-installer migration
@@ -9,6 +9,7 @@ REMAP := --remap-path-prefix=$(or $(CARGO_HOME),$(HOME)/.cargo)/registry/src=cra
 WASM := RUSTFLAGS="$(REMAP)" cargo build --locked --target wasm32-wasip2 --profile guest
 
 .PHONY: build demo demo-tenants bench cluster test test-guests test-sdks test-starters test-traces test-chart-powers test-charts test-install lint guests dist
+.PHONY: fuzz advisories lint-workflows image test-image
 
 # The same selection of packages as the tests, so that both share one build of the dependencies.
 build:
@@ -71,7 +72,7 @@ test-install:
 	$(MAKE) build
 	$(TARGET)/debug/testbed tools/test-install.sh
 
-lint:
+lint: lint-workflows
 	tools/setup.sh rust languages deny
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test olm-traces -- -D warnings
@@ -87,6 +88,27 @@ guests:
 		{ cat "$(TARGET)/wasm32-wasip2/guest/$$(echo $$name | tr - _).wasm" && printf '\000\121\020kubehost-sources' && \
 		tools/guest-sources.sh $$name; } > guests/$$name.wasm || exit 1; \
 	done
+
+# SECONDS is for each target. ARGS may name some of the folders in fuzz/inputs.
+fuzz:
+	tools/fuzz.sh $(or $(SECONDS),900) $(ARGS)
+
+# It fetches the RustSec database, so it is no part of `make lint`.
+advisories:
+	tools/setup.sh deny
+	cargo deny --log-level error check advisories
+
+lint-workflows:
+	tools/setup.sh workflows
+	actionlint .github/workflows/*.yaml examples/workflows/*.yaml
+
+image:
+	cargo build --locked --release --bin host
+	tools/image.sh $(TARGET)/release/host
+
+test-image: build image
+	tools/setup.sh cluster
+	$(TARGET)/debug/testbed tools/test-image.sh $(TARGET)/release/host
 
 dist:
 	cargo build --locked --release --bin host

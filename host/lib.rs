@@ -28,7 +28,7 @@ mod serve;
 pub use action::{Outcome, Run};
 pub use base::error::{Error, ErrorKind};
 #[doc(hidden)]
-pub use cli::main;
+pub use cli::{fuzzing, main};
 pub use plugin::{Plugin, input::Input, permissions::Policy};
 pub use runtime::sandbox::Host;
 

@@ -68,6 +68,7 @@ for group in "$@"; do
     metrics) have promtool || from_debian prometheus promtool ;;
     helm) helm version --short 2>/dev/null | grep -q '^v4\.2\.0' || from_conda helm kubernetes-helm=4.2.0 ;;
     helm3) [ -x "$tools/helm3/bin/helm" ] || from_conda helm3 kubernetes-helm=3.19.0 ;;
+    workflows) have actionlint || from_conda actionlint actionlint ;;
     deny) have cargo-deny || from_conda deny cargo-deny ;;
     *) fail "no group of tools is called $group" ;;
     esac

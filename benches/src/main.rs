@@ -8,7 +8,10 @@ mod databases;
 mod mesh;
 mod nodes;
 mod objects;
+mod revisions;
 mod rig;
+mod soak;
+mod stack;
 mod table;
 mod targets;
 mod tenants;
@@ -19,7 +22,7 @@ use table::Table;
 
 type Group = fn(&Rig, &mut Table);
 
-const GROUPS: [(&str, Group); 13] = [
+const GROUPS: [(&str, Group); 16] = [
     ("mesh", mesh::install),
     ("one", objects::one),
     ("many", objects::many),
@@ -27,12 +30,15 @@ const GROUPS: [(&str, Group); 13] = [
     ("ceiling", ceiling::measure),
     ("templates", charts::templates),
     ("charts", charts::installs),
+    ("revisions", revisions::upgrade),
+    ("stack", stack::install),
     ("wake", wake::measure),
     ("nodes", nodes::sync),
     ("go", databases::go_against_rust),
     ("automations", tenants::tasks),
     ("idle", tenants::idle_controllers),
     ("neighbour", tenants::neighbour),
+    ("soak", soak::run),
 ];
 
 fn main() {

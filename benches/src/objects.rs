@@ -9,7 +9,7 @@ use testbed::{
 };
 
 use crate::{
-    rig::{REPEATS, Rig, built, guest},
+    rig::{REPEATS, Rig, built},
     table::{Sample, Table},
 };
 
@@ -19,6 +19,7 @@ pub const NEW: &str = "1,000 new objects";
 pub const FAR: &str = "1,000 new objects, 20 ms away";
 pub const UNCHANGED: &str = "1,000 unchanged objects";
 pub const UNCHANGED_COLD: &str = "1,000 unchanged objects, no cache";
+pub const DIFF: &str = "A diff of 1,000 objects, 10 changed";
 pub const TENFOLD: &str = "10,000 new objects";
 
 /// One way to apply some objects.
@@ -45,14 +46,7 @@ fn contenders(rig: &Rig, count: usize) -> [Contender; 5] {
         "apiVersion: v2\nname: all\nversion: 1.0.0\n",
     );
     [
-        (
-            "host",
-            format!(
-                "{} run {} --trust --set-file manifests={file}",
-                built("host"),
-                guest("manifest_installer")
-            ),
-        ),
+        ("host", format!("{} install all {file}", built("host"))),
         ("kubectl", format!("kubectl apply --server-side -f {file}")),
         ("Helm", format!("helm install all ./{count}")),
         (
@@ -104,6 +98,20 @@ impl Contender {
     }
 }
 
+/// Times a diff against the 1,000 objects in this namespace, in which ten differ.
+fn diff(rig: &Rig, who: &str, namespace: &str) -> Sample {
+    let applied = rig.shell.files.read("1000/templates/all.yaml");
+    let changed = applied.replacen("key: value", "key: other", 10);
+    rig.shell.files.write("changed.yaml", changed);
+    let command = match who {
+        "host" => format!("{} install all changed.yaml --diff", built("host")),
+        _ => "kubectl diff --server-side -f changed.yaml".into(),
+    };
+    let (sample, output) = rig.time_to(1, &rig.shell, &format!("{command} -n {namespace}"));
+    assert_eq!(output.matches("+  key: other").count(), 10, "{command}");
+    sample
+}
+
 pub fn one(rig: &Rig, table: &mut Table) {
     let contenders = &contenders(rig, 1)[..2];
     for contender in contenders {
@@ -145,6 +153,7 @@ pub fn many(rig: &Rig, table: &mut Table) {
                     (UNCHANGED_COLD, contender.who),
                     contender.apply(rig, &cold, &namespace),
                 );
+                table.add((DIFF, contender.who), diff(rig, contender.who, &namespace));
             }
         }
         // These are closer to each other than one run is to the next.

@@ -114,6 +114,11 @@ impl Rig {
 
     /// Measures a command from its start to its end.
     pub fn time(&self, shell: &Shell, command: &str) -> Sample {
+        self.time_to(0, shell, command).0
+    }
+
+    /// The same for a command that is to exit with this code. Also gives its output.
+    pub fn time_to(&self, code: i32, shell: &Shell, command: &str) -> (Sample, String) {
         let words = ["-S", "-c", TIMER]
             .into_iter()
             .chain(command.split_whitespace());
@@ -122,16 +127,17 @@ impl Rig {
             .program("python3")
             .start_with(&words.collect::<Vec<_>>(), "")
             .finish()
-            .ok()
+            .expect(code, &[])
             .stdout;
         let [time, client, memory] =
             serde_json::from_str::<[f64; 3]>(output.lines().last().unwrap()).unwrap();
-        Sample {
+        let sample = Sample {
             time: Some(time),
             memory: Some(memory),
             client: Some(client),
             server: Some(self.server_millis() - before),
-        }
+        };
+        (sample, output)
     }
 
     /// Measures a program that does not end, from its start until `done` returns.

@@ -48,8 +48,10 @@ fn publish(shell: &Shell, registry: &str, name: &str, template: &str) -> String 
     files.write(&format!("{name}/templates/all.yaml"), template);
     let helm = shell.program("helm");
     helm.run(&format!("package {name}")).ok();
-    helm.run(&format!("push {name}-1.0.0.tgz oci://{registry}/charts --plain-http"))
-        .ok();
+    helm.run(&format!(
+        "push {name}-1.0.0.tgz oci://{registry}/charts --plain-http"
+    ))
+    .ok();
     format!("oci://{registry}/charts/{name}:1.0.0")
 }
 
@@ -102,7 +104,10 @@ pub fn run(rig: &Rig, table: &mut Table) {
     let api = &rig.plane.api;
     let host = serving::install(&rig.plane, &rig.shell, "");
     let (_registry, address) = testbed::registry(&rig.shell.files, &json!({}));
-    let mut policy = serving::policy("all", json!({"fileSources": [format!("oci://{address}/*")]}));
+    let mut policy = serving::policy(
+        "all",
+        json!({"fileSources": [format!("oci://{address}/*")]}),
+    );
     policy["spec"]["allow"]["plan"] = json!([{"verbs": ["propose"]}]);
     api.apply(&policy);
     let chart = publish(&rig.shell, &address, "ordinary", ORDINARY);
@@ -115,7 +120,11 @@ pub fn run(rig: &Rig, table: &mut Table) {
     in_parallel(TENANTS, |number| {
         let namespace = format!("tenant-{number}");
         serving::tenant(api, &namespace);
-        serving::reaches(api, &install(api, &namespace, "app", &chart, 0), "Succeeded");
+        serving::reaches(
+            api,
+            &install(api, &namespace, "app", &chart, 0),
+            "Succeeded",
+        );
     });
 
     let enemys = format!("/apis/kubehost.dev/v1alpha1/namespaces/{ENEMY}/automations");
@@ -140,7 +149,11 @@ pub fn run(rig: &Rig, table: &mut Table) {
             _ => table.add((LATE, "host"), memory_of(&server)),
         }
     }
-    eprintln!("  {} calm and {} hostile upgrades", calm.len(), hostile.len());
+    eprintln!(
+        "  {} calm and {} hostile upgrades",
+        calm.len(),
+        hostile.len()
+    );
     table.add((CALM, "host"), Sample::p99(calm));
     table.add((HOSTILE, "host"), Sample::p99(hostile));
 }

@@ -1,7 +1,7 @@
 //! What the figures should be, and whether they are.
 
 use crate::{
-    ceiling, charts, databases, mesh, nodes, objects,
+    ceiling, charts, databases, mesh, nodes, objects, revisions, soak, stack,
     table::{Figure, Key, Table, show},
     tenants, wake,
 };
@@ -20,18 +20,24 @@ enum Target {
 
 use Target::*;
 
-const TARGETS: [(&str, Target); 36] = [
-    (mesh::INSTALL, Time("kubectl", 0.25)),
-    (mesh::AGAIN, Time("kubectl", 0.15)),
-    (objects::ONE, Time("kubectl", 0.33)),
+const TARGETS: &[(&str, Target)] = &[
+    (mesh::INSTALL, Time("kubectl", 0.1)),
+    (mesh::AGAIN, Time("kubectl", 0.1)),
+    (objects::ONE, Time("kubectl", 0.25)),
     (objects::ONE, Memory("kubectl", 0.5)),
-    (objects::ONE_COLD, Time("kubectl", 1.0)),
-    (objects::NEW, Time("kubectl", 0.6)),
+    (objects::ONE_COLD, Time("kubectl", 0.6)),
+    (objects::NEW, Time("kubectl", 0.4)),
     (objects::NEW, Time("Helm", 0.25)),
-    (objects::NEW, Time("bare client", 1.25)),
+    (objects::NEW, Time("bare client, tracked", 1.15)),
     (objects::FAR, Time("kubectl", 0.15)),
-    (objects::UNCHANGED, Time("kubectl", 0.15)),
-    (objects::UNCHANGED_COLD, Time("kubectl", 0.6)),
+    (objects::UNCHANGED, Time("kubectl", 0.05)),
+    (objects::UNCHANGED_COLD, Time("kubectl", 0.2)),
+    (objects::DIFF, Time("kubectl", 0.1)),
+    (stack::TEN_CHARTS, Time(stack::SCRIPT, 0.25)),
+    (revisions::MANY, TimeOf(revisions::FEW, 11.0)),
+    (revisions::MANY, MemoryOf(revisions::FEW, 11.0)),
+    (soak::HOSTILE, TimeOf(soak::CALM, 2.0)),
+    (soak::LATE, MemoryOf(soak::EARLY, 1.1)),
     (ceiling::CONFIG_MAPS, Time(ceiling::WITHOUT, 1.1)),
     (ceiling::DEPLOYMENTS, Time(ceiling::WITHOUT, 1.1)),
     (ceiling::CHANGED, Time(ceiling::WITHOUT, 2.2)),
@@ -44,8 +50,7 @@ const TARGETS: [(&str, Target); 36] = [
     (charts::INSTALLS[0].again, Time("Helm", 0.25)),
     (charts::INSTALLS[1].again, Time("Helm", 0.25)),
     (wake::WAKE, Later("bare watch", 5.0)),
-    (nodes::MANY, Time("native", 1.2)),
-    (nodes::MANY, Time("kopf", 0.5)),
+    (nodes::MANY, Time("native", 1.1)),
     (nodes::MANY, Memory("kopf", 0.5)),
     (databases::GO, TimeOf(databases::RUST, 1.5)),
     (tenants::IDLE, Memory("native", 0.05)),

@@ -6,6 +6,7 @@
 mod args;
 mod chart;
 mod context;
+pub mod fuzzing;
 mod history;
 mod inspect;
 mod inspect_source;
@@ -78,7 +79,11 @@ pub fn main() -> ExitCode {
 }
 
 fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
-    let runtime = tokio::runtime::Runtime::new()
+    // As much as the main thread has, since a stack or a server starts its runs on the others.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build()
         .map_err(|error| Error::failed("cannot start").because(error))?;
     let result = runtime.block_on(work);
     // A prompt or a compilation may still be under way.

@@ -29,7 +29,10 @@ use super::{
     wording,
 };
 use crate::{
-    action::{Outcome, automation::{Address, bad_spec}},
+    action::{
+        Outcome,
+        automation::{Address, bad_spec},
+    },
     base::{
         error::{Error, ErrorKind, Result},
         share::Charge,

@@ -41,6 +41,7 @@ mod releases;
 mod sdks;
 mod secrets;
 mod serve;
+mod stacks;
 mod stand_in_http;
 mod stand_in_kubelet;
 mod support;

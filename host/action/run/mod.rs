@@ -111,7 +111,8 @@ impl Run {
         if let Some(expected) = self.options.expect.take() {
             Box::pin(self.hold_to(&expected)).await?;
         }
-        self.perform(attempt)
+        // Boxed, or each caller's future would hold a copy of this large one.
+        Box::pin(self.perform(attempt))
             .await
             .map_err(|error| self.session.reporter.clean_error(error))
     }

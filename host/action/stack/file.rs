@@ -23,7 +23,11 @@ const MOST_VALUES: usize = 1_000_000;
 impl Stack {
     /// `namespace` is for the Automations that name none.
     pub fn read(file: &Path, namespace: &str) -> Result<Self> {
-        let read = yaml::documents(&yaml::read_file(file)?, MOST_VALUES);
+        Self::parse(&yaml::read_file(file)?, file, namespace)
+    }
+
+    pub fn parse(bytes: &[u8], file: &Path, namespace: &str) -> Result<Self> {
+        let read = yaml::documents(bytes, MOST_VALUES);
         let read = read.map_err(|error| error.within(file.display()))?;
         if let Some(slip) = read.warnings.first() {
             return Err(Error::usage(slip).within(file.display()));

@@ -1,6 +1,6 @@
 //! The flags for Helm charts, and `host template`.
 
-mod set;
+pub(super) mod set;
 mod values;
 
 use std::{io::IsTerminal, time::Duration};

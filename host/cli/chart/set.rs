@@ -15,7 +15,7 @@ const LONGEST_PATH: usize = 64;
 
 /// How the right side of `PATH=VALUE` is read.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Typing {
+pub(in crate::cli) enum Typing {
     /// Whole numbers, booleans, null and `{a,b}` lists.
     Guessed,
     /// Text, and lists of it.
@@ -32,12 +32,12 @@ enum Step {
     Index(usize),
 }
 
-pub(super) struct Assignment {
+pub(in crate::cli) struct Assignment {
     steps: Vec<Step>,
     pub value: Value,
 }
 
-pub(super) fn parse(text: &str, typing: Typing) -> Result<Vec<Assignment>> {
+pub(in crate::cli) fn parse(text: &str, typing: Typing) -> Result<Vec<Assignment>> {
     let mut scanner = Scanner { rest: text, typing };
     let mut assignments = Vec::new();
     while !scanner.rest.is_empty() {
@@ -53,7 +53,7 @@ pub(super) fn parse(text: &str, typing: Typing) -> Result<Vec<Assignment>> {
     Ok(assignments)
 }
 
-pub(super) fn json(text: &str) -> Result<Value> {
+pub(in crate::cli) fn json(text: &str) -> Result<Value> {
     serde_json::from_str(text).map_err(|error| Error::usage("it is not valid JSON").because(error))
 }
 

@@ -4,7 +4,7 @@
 //! what is in that map, so no path of its own ever reaches the file system.
 
 mod archive;
-mod chart;
+pub(crate) mod chart;
 mod download;
 mod local;
 #[cfg(test)]

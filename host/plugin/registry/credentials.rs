@@ -33,10 +33,10 @@ pub(super) struct Account {
 
 pub(super) enum Accounts {
     /// Docker's file, which is read only if a registry asks for credentials.
-    OfUser,
+    Docker,
     /// Helm's file, and then Docker's.
-    OfHelmUser,
-    OfTenant(DockerConfig),
+    HelmThenDocker,
+    Tenant(DockerConfig),
 }
 
 /// One of Helm's files, if it exists. `variable` may give another path for it.
@@ -88,7 +88,7 @@ impl Accounts {
         let config = DockerConfig::parse(bytes)
             .map_err(|error| error.within("the pull Secret's .dockerconfigjson"))?;
         // Only `auths`: a credential helper would be a program of the tenant's choice.
-        Ok(Self::OfTenant(DockerConfig {
+        Ok(Self::Tenant(DockerConfig {
             auths: config.auths,
             ..DockerConfig::default()
         }))
@@ -96,8 +96,8 @@ impl Accounts {
 
     pub async fn find(&self, reference: &Reference) -> Result<Account> {
         match self {
-            Self::OfUser => DockerConfig::of_user()?.account(reference).await,
-            Self::OfHelmUser => {
+            Self::Docker => DockerConfig::of_user()?.account(reference).await,
+            Self::HelmThenDocker => {
                 let file = helm_settings_file("HELM_REGISTRY_CONFIG", "registry/config.json");
                 let account = DockerConfig::read(file)?.account(reference).await?;
                 if account != Account::default() {
@@ -105,7 +105,7 @@ impl Accounts {
                 }
                 DockerConfig::of_user()?.account(reference).await
             }
-            Self::OfTenant(config) => config.account(reference).await,
+            Self::Tenant(config) => config.account(reference).await,
         }
     }
 }

@@ -103,14 +103,14 @@ impl Registry {
             plain_http,
             authorities,
             cache: DiskCache::of_user("oci"),
-            accounts: Accounts::OfUser,
+            accounts: Accounts::Docker,
         }
     }
 
     /// The same, where what `helm registry login` has stored comes before Docker's accounts.
     pub fn with_helm_logins(self) -> Self {
         Self {
-            accounts: Accounts::OfHelmUser,
+            accounts: Accounts::HelmThenDocker,
             ..self
         }
     }

@@ -15,7 +15,10 @@ fn automation_waits_until_its_dependency_is_ready() {
     stage.is_waiting(&first);
     stage.says(&second, "Waiting", "ordered/a is not ready");
     assert!(!stage.has("ordered", "b"));
-    let go = with(&config_map("go"), json!({"metadata": {"namespace": "ordered"}}));
+    let go = with(
+        &config_map("go"),
+        json!({"metadata": {"namespace": "ordered"}}),
+    );
     stage.api.apply(&go);
     reaches(&stage.api, &second, "Succeeded");
 }

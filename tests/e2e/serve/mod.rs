@@ -3,8 +3,10 @@
 mod budget;
 mod bundled;
 mod deletion;
+mod dependencies;
 mod deployment;
 mod fairness;
+mod gitops;
 mod isolation;
 mod lifecycle;
 mod observing;

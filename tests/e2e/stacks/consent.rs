@@ -9,7 +9,11 @@ fn write_stack(bench: &Bench) {
     let input = json!({"calls": bench.applies(&["probed"])});
     bench.write_stack(&[
         &bench.stacked("rights", &[], &[&role, &binding]),
-        &bench.stacked("door", &["rights"], &[&bench.object("v1", "Service", "door", ports)]),
+        &bench.stacked(
+            "door",
+            &["rights"],
+            &[&bench.object("v1", "Service", "door", ports)],
+        ),
         &automation("stranger", json!({"plugin": "probe.wasm", "input": input})),
         &bench.simple("plain", &[]),
     ]);
@@ -28,7 +32,9 @@ fn without_consent_nothing_is_written() {
 fn one_yes_covers_every_release() {
     let bench = bench();
     write_stack(&bench);
-    let screen = crate::cli::on_terminal(&bench, "up stack.yaml", "y\n").ok().stdout;
+    let screen = crate::cli::on_terminal(&bench, "up stack.yaml", "y\n")
+        .ok()
+        .stdout;
     assert_eq!(screen.matches("[y/N]").count(), 1, "{screen}");
     assert_eq!(bench.config_maps(), ["plain", "probed"]);
     bench.cmd("status door --check").ok();
@@ -38,10 +44,15 @@ fn one_yes_covers_every_release() {
 fn power_that_no_preview_showed_is_asked_about() {
     let bench = bench();
     let values = bench.config_map("values", json!({"all": "type: NodePort"}));
-    bench.files.write("door/Chart.yaml", "{apiVersion: v2, name: door, version: 1.0.0}");
+    bench.files.write(
+        "door/Chart.yaml",
+        "{apiVersion: v2, name: door, version: 1.0.0}",
+    );
     let spec = json!({"spec": {"type": "{{ .Values.type }}", "ports": [{"port": 80}]}});
     let service = bench.object("v1", "Service", "door", spec);
-    bench.files.write("door/templates/door.yaml", format!("{service:#}"));
+    bench
+        .files
+        .write("door/templates/door.yaml", format!("{service:#}"));
     let chart = json!({
         "plugin": "helm",
         "files": "door",
@@ -49,7 +60,10 @@ fn power_that_no_preview_showed_is_asked_about() {
         "input": {"values": {}},
         "inputFrom": [{"kind": "ConfigMap", "name": "values", "key": "all", "under": "values"}],
     });
-    let stack = [&bench.stacked("values", &[], &[&values]), &automation("door", chart)];
+    let stack = [
+        &bench.stacked("values", &[], &[&values]),
+        &automation("door", chart),
+    ];
     bench
         .up(&stack, "")
         .expect(3, &["\"door\" needs your consent", "NodePort"]);

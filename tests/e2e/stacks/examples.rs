@@ -13,9 +13,13 @@ fn example_goes_up_and_down() {
     plane.run_workloads();
     let host = host_on(&plane);
     let stack = format!("{} -n platform -o json", example("stack.yaml"));
-    let previewed = host.run(&format!("up {stack} --create-namespace --dry-run")).ok();
+    let previewed = host
+        .run(&format!("up {stack} --create-namespace --dry-run"))
+        .ok();
     assert_eq!(results(&previewed).len(), 3);
-    let finished = host.run(&format!("up {stack} --create-namespace --trust")).ok();
+    let finished = host
+        .run(&format!("up {stack} --create-namespace --trust"))
+        .ok();
     assert_eq!(
         results(&finished),
         ["mesh succeeded", "kiali succeeded", "shop succeeded"]
@@ -35,8 +39,10 @@ fn example_is_served() {
     let (registry, _) = repository.split_once('/').unwrap();
     let helm = publisher.program("helm");
     helm.run(&format!("package {}", example("shop"))).ok();
-    helm.run(&format!("push shop-1.0.0.tgz oci://{registry}/charts --plain-http"))
-        .ok();
+    helm.run(&format!(
+        "push shop-1.0.0.tgz oci://{registry}/charts --plain-http"
+    ))
+    .ok();
     let server = serving::install(&plane, &offline(), "");
     let _server = server.start("serve --plain-http --listen 127.0.0.1:0");
     let apply = |file: &str| {

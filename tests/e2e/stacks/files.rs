@@ -69,7 +69,9 @@ fn controller_is_refused() {
 #[test]
 fn path_may_not_leave_the_folder() {
     let bench = bench();
-    let outside = bench.files.write("outside.yaml", stream(&[&bench.settings("a")]));
+    let outside = bench
+        .files
+        .write("outside.yaml", stream(&[&bench.settings("a")]));
     bench.files.write("inner/keep", "");
     std::os::unix::fs::symlink(&outside, bench.files.path("inner/link.yaml")).unwrap();
     for spec in [

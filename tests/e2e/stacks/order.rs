@@ -24,7 +24,11 @@ fn release_runs_after_its_dependencies() {
         &bench.simple("a", &[]),
     ];
     bench.up(&stack, "").expect(0, &["1 created"]);
-    assert!(["a", "b", "c"].map(|name| revision_of(&bench, name)).is_sorted());
+    assert!(
+        ["a", "b", "c"]
+            .map(|name| revision_of(&bench, name))
+            .is_sorted()
+    );
 }
 
 #[test]

@@ -9,6 +9,8 @@ pub const OLM: &str = "operators.coreos.com";
 pub const OLM_V1: &str = "olm.operatorframework.io";
 pub const SAIL: &str = "sailoperator.io";
 pub const HYPER_CONVERGED: &str = "hco.kubevirt.io";
+/// Only an example uses it, so its CRD is always the project's own.
+pub const KIALI: &str = "kiali.io";
 /// The groups of the three plugins that install no operator.
 pub const OTHERS: [&str; 4] = [
     "kvm.cloud.sap",
@@ -96,6 +98,7 @@ fn built_in() -> Vec<Value> {
         ),
         ("sailoperator.io/v1", "IstioCNI", "Cluster", sail.clone()),
         ("sailoperator.io/v1", "Istio", "Cluster", sail),
+        ("kiali.io/v1alpha1", "Kiali", "Namespaced", json!({})),
         (
             "hco.kubevirt.io/v1beta1",
             "HyperConverged",
@@ -143,7 +146,7 @@ pub fn establish(api: &Api, crd: &Value) {
 }
 
 pub fn install(api: &Api, group: &str) {
-    let crds = match std::env::var_os("KUBEHOST_TEST_CRDS") {
+    let crds = match std::env::var_os("KUBEHOST_TEST_CRDS").filter(|_| group != KIALI) {
         None => built_in()
             .into_iter()
             .filter(|crd| crd["spec"]["group"] == group)

@@ -17,7 +17,7 @@ use crate::base::{
 /// One version of a chart.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub version: String,
     /// Each may be relative to the repository.
     pub urls: Vec<String>,
@@ -33,7 +33,7 @@ struct Found {
 }
 
 /// Fails if the index has no such chart.
-pub(super) fn entries(index: &[u8], chart: &str) -> Result<Vec<Entry>> {
+pub(crate) fn entries(index: &[u8], chart: &str) -> Result<Vec<Entry>> {
     let text = yaml::decode(index)?;
     let found = match in_json(&text, chart) {
         Some(found) => found,

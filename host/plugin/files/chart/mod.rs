@@ -4,7 +4,7 @@
 //! request goes through [`Fetch::download`] or [`Fetch::pull`].
 
 mod dependencies;
-mod index;
+pub(crate) mod index;
 mod repository;
 mod settings;
 

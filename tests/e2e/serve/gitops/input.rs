@@ -18,7 +18,11 @@ fn change_to_a_config_map_starts_a_run() {
     let site = site("watched", json!({}));
     site.publish_chart("1.0.0", &[]);
     site.put_config_map("values", json!({"all": "mode: first"}));
-    reaches(&site.api, &site.install_chart(values_from("ConfigMap")), "Succeeded");
+    reaches(
+        &site.api,
+        &site.install_chart(values_from("ConfigMap")),
+        "Succeeded",
+    );
     assert_eq!(site.data("settings")["mode"], "first");
     site.put_config_map("values", json!({"all": "mode: second"}));
     eventually("it has run", || site.data("settings")["mode"] == "second");
@@ -52,17 +56,26 @@ fn account_that_may_not_watch_runs_with_a_warning() {
     let spec = json!({"serviceAccountName": "blind", "inputFrom": [source]});
     let automation = stage.submit("unwatched", "app", json!([]), spec);
     reaches(&stage.api, &automation, "Succeeded");
-    eventually("it warns", || stage.events("unwatched").contains("InputNotWatched"));
+    eventually("it warns", || {
+        stage.events("unwatched").contains("InputNotWatched")
+    });
 }
 
 #[test]
 fn secret_values_lie_in_secrets_alone() {
     let site = site("discreet", json!({"inputSecrets": ["values"]}));
     let notes = "log in with {{ .Values.password }}";
-    let files = [("templates/login.yaml", LOGIN), ("templates/NOTES.txt", notes)];
+    let files = [
+        ("templates/login.yaml", LOGIN),
+        ("templates/NOTES.txt", notes),
+    ];
     site.publish_chart("1.0.0", &files);
     site.put_secret("discreet", "values", "all", &format!("password: {CANARY}"));
-    let status = reaches(&site.api, &site.install_chart(values_from("Secret")), "Succeeded");
+    let status = reaches(
+        &site.api,
+        &site.install_chart(values_from("Secret")),
+        "Succeeded",
+    );
     let login = site.api.get(&site.path("secrets", "login"));
     assert_eq!(login["data"]["password"], base64(CANARY));
     let config_maps = site.api.list("/api/v1/namespaces/discreet/configmaps");
@@ -86,7 +99,11 @@ fn chart_sees_a_secret_only_if_the_policy_lists_it() {
     let site = site("unlisted", json!({}));
     site.publish_chart("1.0.0", &[]);
     site.put_secret("unlisted", "values", "all", &format!("mode: {CANARY}"));
-    site.says(&site.install_chart(values_from("Secret")), "Denied", "inputSecrets");
+    site.says(
+        &site.install_chart(values_from("Secret")),
+        "Denied",
+        "inputSecrets",
+    );
     assert!(!site.has("unlisted", "settings"));
 }
 

@@ -3,7 +3,10 @@
 use super::*;
 
 fn edit(site: &Site, name: &str) {
-    let path = format!("{}?fieldManager=kubectl-edit", site.path("configmaps", name));
+    let path = format!(
+        "{}?fieldManager=kubectl-edit",
+        site.path("configmaps", name)
+    );
     site.api.patch(&path, json!({"data": {"k": "edited"}}));
 }
 
@@ -12,10 +15,14 @@ fn drift_is_put_right_at_the_next_interval() {
     let site = site("drift", json!({}));
     let spec = json!({"interval": "1s", "correctDrift": true});
     let automation = site.install_objects(&[&config_map("a"), &config_map("b")], spec);
-    eventually("it has run", || site.has("drift", "a") && site.has("drift", "b"));
+    eventually("it has run", || {
+        site.has("drift", "a") && site.has("drift", "b")
+    });
     edit(&site, "a");
     site.api.delete(&site.path("configmaps", "b"));
-    eventually("both are back", || site.data("a")["k"] == "v" && site.has("drift", "b"));
+    eventually("both are back", || {
+        site.data("a")["k"] == "v" && site.has("drift", "b")
+    });
     site.api.delete(&path_of(&automation));
 }
 
@@ -34,7 +41,10 @@ fn edited_field_is_left_unless_the_automation_opts_in() {
 fn repeated_run_of_a_chart_runs_no_hook() {
     let site = site("repeated", json!({}));
     let annotations = json!({"helm.sh/hook": "post-install,post-upgrade"});
-    let hook = with(&config_map("hook"), json!({"metadata": {"annotations": annotations}}));
+    let hook = with(
+        &config_map("hook"),
+        json!({"metadata": {"annotations": annotations}}),
+    );
     site.publish_chart("1.0.0", &[("templates/hook.yaml", &hook.to_string())]);
     let automation = site.install_chart(json!({}));
     reaches(&site.api, &automation, "Succeeded");
@@ -53,7 +63,11 @@ fn repeated_run_of_a_chart_runs_no_hook() {
 fn failed_upgrade_is_rolled_back() {
     let site = site("undone", json!({}));
     let spec = json!({"atomic": true});
-    reaches(&site.api, &site.install_objects(&[&config_map("a")], spec.clone()), "Succeeded");
+    reaches(
+        &site.api,
+        &site.install_objects(&[&config_map("a")], spec.clone()),
+        "Succeeded",
+    );
     let changed = with(&config_map("a"), json!({"data": {"k": "next"}}));
     let invalid = json!({
         "apiVersion": "v1",
@@ -74,7 +88,11 @@ fn adoption_needs_the_policy() {
     let site = site("adopting", json!({}));
     site.put_config_map("a", json!({}));
     let objects = [&config_map("a")];
-    site.says(&site.install_objects(&objects, json!({})), "Failed", "spec.adopt");
+    site.says(
+        &site.install_objects(&objects, json!({})),
+        "Failed",
+        "spec.adopt",
+    );
     let automation = site.install_objects(&objects, json!({"adopt": true}));
     site.says(&automation, "Denied", "adoption");
     site.allow(json!({"adoption": true}));

@@ -96,7 +96,9 @@ impl Site {
         let workshop = &self.workshop;
         let description = format!("{{apiVersion: v2, name: web, version: {version}}}");
         workshop.files.write("web/Chart.yaml", description);
-        workshop.files.write("web/templates/settings.yaml", SETTINGS);
+        workshop
+            .files
+            .write("web/templates/settings.yaml", SETTINGS);
         for (path, text) in files {
             workshop.files.write(&format!("web/{path}"), text);
         }

@@ -21,7 +21,10 @@ fn policy_without_file_sources_allows_no_files() {
 #[test]
 fn path_on_the_server_is_refused() {
     let site = site("local", json!({"fileSources": ["*"]}));
-    let file = site.workshop.files.write("a.yaml", config_map("a").to_string());
+    let file = site
+        .workshop
+        .files
+        .write("a.yaml", config_map("a").to_string());
     let automation = site.install(json!({"plugin": "manifests", "files": file}));
     eventually("it is stalled", || {
         site.api.get(&path_of(&automation))["status"]["conditions"][1]["type"] == "Stalled"
@@ -50,7 +53,11 @@ fn files_count_against_the_share() {
     // This one is small until it is unpacked.
     let parts = zeros.split_at(4 << 20);
     site.publish_chart("1.0.0", &[("a.txt", parts.0), ("b.txt", parts.1)]);
-    site.says(&site.install_chart(json!({})), "LimitReached", "memory share");
+    site.says(
+        &site.install_chart(json!({})),
+        "LimitReached",
+        "memory share",
+    );
 }
 
 #[test]
@@ -62,7 +69,10 @@ fn range_follows_new_versions_at_each_interval() {
     site.publish_chart("2.0.0", &[]);
     site.publish_chart("1.1.0", &[]);
     eventually("1.1.0 runs", || site.data("settings")["version"] == "1.1.0");
-    assert_eq!(site.api.get(&path_of(&automation))["status"]["version"], "1.1.0");
+    assert_eq!(
+        site.api.get(&path_of(&automation))["status"]["version"],
+        "1.1.0"
+    );
     site.api.delete(&path_of(&automation));
 }
 

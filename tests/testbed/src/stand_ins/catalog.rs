@@ -32,6 +32,12 @@ const PACKAGES: &[Package] = &[
         needs_all_namespaces: true,
     },
     Package {
+        name: "kiali-ossm",
+        csv_prefix: "kiali-operator",
+        group: crds::KIALI,
+        needs_all_namespaces: true,
+    },
+    Package {
         name: "kubevirt-hyperconverged",
         csv_prefix: "kubevirt-hyperconverged-operator",
         group: crds::HYPER_CONVERGED,

@@ -16,10 +16,13 @@ pub fn refused(bench: &Bench, calls: Value, flags: &str) {
         // The server logs a request just after its reply, so a round trip lets the log catch up.
         bench.config_maps();
         let is_ours = |line: &String| line.starts_with("user") && line.contains(&bench.ns);
+        let is_bookkeeping = |line: &String| {
+            line.contains("/kubehost.release.probe") || line.contains("/kubehost.revision.probe.")
+        };
         SHARED
             .audit()
             .into_iter()
-            .filter(|line| is_ours(line) && !line.contains("/kubehost.release.probe"))
+            .filter(|line| is_ours(line) && !is_bookkeeping(line))
             .collect::<Vec<_>>()
     };
     let before = arrived();

@@ -36,7 +36,7 @@ fn one_yes_covers_every_release() {
         .ok()
         .stdout;
     assert_eq!(screen.matches("[y/N]").count(), 1, "{screen}");
-    assert_eq!(bench.config_maps(), ["plain", "probed"]);
+    assert_eq!(bench.plain_config_maps(), ["plain", "probed"]);
     bench.cmd("status door --check").ok();
 }
 

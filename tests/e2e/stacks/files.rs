@@ -99,7 +99,7 @@ fn paths_start_at_the_stack_and_not_at_the_working_folder() {
     let objects = stream(&[&bench.settings("inner")]);
     bench.files.write("inner/a.yaml", objects);
     bench.cmd("up inner/stack.yaml").ok();
-    assert_eq!(bench.config_maps(), ["inner"]);
+    assert_eq!(bench.plain_config_maps(), ["inner"]);
 }
 
 #[test]

@@ -42,7 +42,14 @@ impl Bench {
 
     #[track_caller]
     fn assert_untouched(&self) {
-        assert_eq!(self.api.names(&self.path("configmaps")), [""; 0]);
+        assert_eq!(self.config_maps(), [""; 0]);
+    }
+
+    /// Without the records of the releases.
+    fn plain_config_maps(&self) -> Vec<String> {
+        let mut names = self.config_maps();
+        names.retain(|name| !name.starts_with("kubehost."));
+        names
     }
 }
 

@@ -61,7 +61,7 @@ fn failure_stops_what_depends_on_it_and_nothing_else() {
         let finished = finished.expect(1, &["99999", "failed: a", "skipped: b, c"]);
         let expected = ["a failed", "b skipped", "c skipped", "d succeeded"];
         assert_eq!(results(&finished), expected);
-        assert_eq!(bench.config_maps(), ["d"]);
+        assert_eq!(bench.plain_config_maps(), ["d"]);
     }
 }
 
@@ -95,7 +95,7 @@ fn atomic_release_is_rolled_back() {
     bench
         .up(&[&broken], "--trust")
         .expect(1, &["rolled back to revision 1"]);
-    assert_eq!(bench.config_maps(), ["web"]);
+    assert_eq!(bench.plain_config_maps(), ["web"]);
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn input_may_come_from_what_a_dependency_creates() {
         .expect(0, &["its preview needs what a will create", "\"given\""]);
     bench.assert_untouched();
     bench.up(&stack, "--trust").ok();
-    assert_eq!(bench.config_maps(), ["given", "late"]);
+    assert_eq!(bench.plain_config_maps(), ["given", "late"]);
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn down_removes_a_dependency_only_after_its_dependents() {
     bench.up(&stack, "").ok();
     let finished = bench.cmd("down stack.yaml --yes --timeout 3s -o json");
     assert_eq!(results(&finished), ["a skipped", "b failed"]);
-    assert_eq!(bench.config_maps(), ["a", "b"]);
+    assert_eq!(bench.plain_config_maps(), ["a", "b"]);
 
     let release = json!({"metadata": {"finalizers": null}});
     bench.api.patch(&path_of(&held), release);
@@ -180,7 +180,7 @@ fn down_deletes_nothing_unasked() {
     bench
         .cmd("down stack.yaml")
         .expect(2, &["will delete ConfigMap", "--yes"]);
-    assert_eq!(bench.config_maps(), ["a"]);
+    assert_eq!(bench.plain_config_maps(), ["a"]);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn no_grant_reaches_the_secrets_of_a_revision() {
     assert_eq!(found, json!([0, 0]));
     bench
         .install(&[&bench.secret(INDEX, "x")], "--trust --adopt")
-        .expect(3, &["belong to the host"]);
+        .expect(2, &["belong to the host"]);
     assert_eq!(bench.api.list(&bench.path("secrets")), stored);
 }
 

@@ -94,7 +94,8 @@ fn writes(bench: &Bench, command: &str) -> Vec<String> {
         let entry: Value = serde_json::from_str(line).unwrap();
         let name = entry["object"]["name"].as_str().unwrap_or_default();
         let verb = entry["verb"].as_str().unwrap();
-        if matches!(verb, "apply" | "create" | "delete") && !name.contains("kubehost") {
+        let is_write = matches!(verb, "apply" | "create" | "delete") && entry["dryRun"] == false;
+        if is_write && !name.contains("kubehost") {
             writes.push(format!("{verb} {name}"));
         }
     }

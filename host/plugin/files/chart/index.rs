@@ -1,11 +1,10 @@
 //! Reads one chart's entries from a repository's index.
 //!
-//! An index may run to many megabytes, so nothing is built of the other charts.
+//! An index may run to many megabytes, so no tree is built of it.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_saphyr::granit_parser::{Event, Parser, StrInput};
 
 use crate::base::{
@@ -51,16 +50,12 @@ pub(crate) fn entries(index: &[u8], chart: &str) -> Result<Vec<Entry>> {
 /// `None` if it is not JSON, or not of the usual shape.
 fn in_json(text: &str, chart: &str) -> Option<Found> {
     #[derive(Deserialize)]
-    struct Index<'a> {
-        #[serde(borrow)]
-        entries: BTreeMap<String, &'a RawValue>,
+    struct Index {
+        entries: BTreeMap<String, Vec<Entry>>,
     }
-    let Index { entries } = serde_json::from_str(text).ok()?;
-    let wanted = entries
-        .get(chart)
-        .map(|raw| serde_json::from_str(raw.get()));
+    let Index { mut entries } = serde_json::from_str(text).ok()?;
     Some(Found {
-        entries: wanted.transpose().ok()?,
+        entries: entries.remove(chart),
         others: entries.into_keys().collect(),
     })
 }

@@ -3,7 +3,10 @@
 use super::{RunContext, authorise};
 use crate::{
     base::format::{flow, json},
-    k8s::{Request, Resource, access::Access},
+    k8s::{
+        Request, Resource,
+        access::{Access, Action, KubeVerb, SecretVerb},
+    },
     plugin::permissions::{NOT_ALLOWED, NOT_ASKED, Rules},
 };
 
@@ -23,11 +26,17 @@ pub(super) fn explain(
     let resource = resource
         .filter(|known| !known.plural.is_empty())
         .unwrap_or(&likely);
-    let action = if request.is_proposed() {
-        authorise::ordinary_action(request)
-    } else {
-        request.action()
-    };
+    let mut action = request.action();
+    if request.is_proposed() {
+        action = authorise::ordinary_action(request);
+    }
+    if action == Action::DeleteMember {
+        action = if request.target.is_secret() {
+            Action::Secret(SecretVerb::Delete)
+        } else {
+            Action::Kube(KubeVerb::Delete)
+        };
+    }
     let wanted = Access {
         action,
         plural: Some(&resource.plural),

@@ -72,9 +72,14 @@ impl Rig {
         }
     }
 
+    /// An apply enters as a release's client would have it enter.
+    async fn send(&self, request: Request) -> CallResult<Reply> {
+        self.gate.enter(&request).await?.send(request).await
+    }
+
     /// Asserts that the request is denied for this cause, and writes nothing.
     async fn denies(&self, request: Request, cause: &str) {
-        let Err(Fault::Api(error)) = self.gate.send(request).await else {
+        let Err(Fault::Api(error)) = self.send(request).await else {
             panic!("it was not denied")
         };
         assert_eq!(error.reason, reason::DENIED);
@@ -113,7 +118,6 @@ async fn object_without_a_namespace_goes_to_that_of_the_run() -> CallResult<()> 
     let mut object = config_map("new");
     object.take_meta("namespace");
     let reply = Rig::new(config_maps(&["apply"]))
-        .gate
         .send(Request::apply(object, false))
         .await?;
     assert_eq!(reply.object.meta("namespace"), "home");
@@ -180,7 +184,6 @@ async fn patched_owner_of_a_foreign_object_needs_delete() {
 async fn member_may_get_a_new_owner() {
     assert!(
         Rig::new(config_maps(&["apply"]))
-            .gate
             .send(apply_with_owner("member"))
             .await
             .is_ok()

@@ -140,10 +140,15 @@ impl Case {
                 output: Some(output.clone()),
                 ..Expect::default()
             },
-            Err(fault) => Expect {
-                error: Some(Error::from(fault.clone()).message().into()),
-                ..Expect::default()
-            },
+            Err(fault) => {
+                let error = Error::from(fault.clone());
+                // The lines of a trace move with every edit.
+                let without_trace = error.message().split("\nat ").next();
+                Expect {
+                    error: without_trace.map(Into::into),
+                    ..Expect::default()
+                }
+            }
         };
         Self {
             format_version: FORMAT,

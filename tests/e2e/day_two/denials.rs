@@ -19,15 +19,22 @@ fn deny_apply(rule: Value) -> Finished {
 #[test]
 fn the_printed_rule_allows_the_call() {
     let bench = bench();
-    bench.permit(json!({}));
-    let calls = json!([["kube.apply", bench.workload("Deployment", "web", "web:1")]]);
-    let said = bench
-        .probe(calls.clone(), "")
-        .expect(3, &["${namespace}"])
-        .stderr;
-    let (_, rule) = said.split_once("add to its permissions: ").unwrap();
-    bench.permit(testbed::yaml(rule.lines().next().unwrap()).remove(0));
-    bench.probe(calls, "").ok();
+    let web = bench.workload("Deployment", "web", "web:1");
+    for call in [
+        json!(["kube.apply", web]),
+        json!(["kube.list", at(&web)]),
+        json!(["kube.delete", at(&web)]),
+        json!(["secret.from-key", null, "s", "key"]),
+    ] {
+        bench.permit(json!({}));
+        let said = bench
+            .probe(json!([call]), "")
+            .expect(3, &["${namespace}"])
+            .stderr;
+        let (_, rule) = said.split_once("add to its permissions: ").unwrap();
+        bench.permit(testbed::yaml(rule.lines().next().unwrap()).remove(0));
+        bench.probe(json!([call]), "").ok();
+    }
 }
 
 #[test]

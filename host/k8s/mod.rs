@@ -19,6 +19,7 @@ mod request;
 mod resource;
 pub(crate) mod selector;
 mod target;
+pub(crate) mod unchanged;
 pub(crate) mod written;
 
 pub(crate) use object::{Key, Object};

@@ -11,32 +11,38 @@ use super::{
     Release, ReleaseClient,
     client::PriorState,
     receipts::{Receipt, Receipts},
+    survey::WORTH_A_LIST,
 };
 use crate::{
     base::{
         concurrent,
         error::{ApiError, CallResult},
-        format::{
-            digest,
-            json::{self, Fields},
-        },
+        format::{digest, json},
     },
     gate::Entered,
-    k8s::{Identity, PART_OF, Request, Resource, Target, kinds::Stage},
+    k8s::{Request, Resource, Target, kinds::Stage},
 };
 
-/// With fewer objects of a kind, reading each is as cheap as a list.
-const WORTH_A_LIST: usize = 8;
 /// The metadata that the plugin gets back.
 const RETURNED: [&str; 5] = ["name", "namespace", "uid", "resourceVersion", "generation"];
 
 /// One object of a batch, once it has been authorised.
-struct Item {
+pub(super) struct Item {
     /// Its place in what the plugin sent.
     index: usize,
-    request: Request,
+    pub request: Request,
+    /// Of what is sent.
+    pub hash: String,
     resource: Option<Resource>,
-    prior: PriorState,
+    pub prior: PriorState,
+    /// Whether the apply is proven to change nothing.
+    pub is_unchanged: bool,
+}
+
+impl Item {
+    pub fn name(&self) -> &str {
+        self.request.target.name.as_deref().unwrap_or_default()
+    }
 }
 
 struct Done {
@@ -92,6 +98,9 @@ impl ReleaseClient {
         let known: Receipts = stored
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();
+        if let Some(release) = &self.release {
+            release.mark_unchanged(&mut items, &known).await?;
+        }
 
         let mut stages = BTreeMap::<Stage, Vec<Item>>::new();
         for item in items {
@@ -103,10 +112,9 @@ impl ReleaseClient {
         let mut done = Vec::new();
         for stage in stages.into_values() {
             // Boxed on first use, as a batch may have thousands that wait their turn.
-            let known = &known;
             let writes = stage
                 .into_iter()
-                .map(|item| async move { Box::pin(self.apply_item(entered, item, known)).await });
+                .map(|item| async move { Box::pin(self.apply_item(entered, item)).await });
             done.extend(concurrent::all(writes.collect()).await?);
         }
 
@@ -127,30 +135,21 @@ impl ReleaseClient {
         Ok(outlines)
     }
 
-    async fn apply_item(
-        &self,
-        entered: Entered<'_>,
-        item: Item,
-        known: &Receipts,
-    ) -> CallResult<Done> {
+    async fn apply_item(&self, entered: Entered<'_>, item: Item) -> CallResult<Done> {
         let Item {
             index,
             request,
+            hash,
             resource,
             prior,
+            is_unchanged,
         } = item;
         let target = request.target.clone();
-        let hash = digest::hex(request.body().to_string());
         let manager = &entered.context().field_manager;
-        let is_unchanged = |live: &Value| {
-            self.gate().owns(live)
-                && known
-                    .get(&hash)
-                    .is_some_and(|receipt| receipt.still_holds(request.body(), live, manager))
-        };
         let object = match prior {
-            PriorState::Present(live) if is_unchanged(&live) => {
+            PriorState::Present(live) if is_unchanged => {
                 entered.skip_unchanged(&request, resource.as_ref())?;
+                entered.note_unchanged(&target, &live);
                 if let Some(release) = &self.release {
                     release.note_result(&request, &live, false);
                 }
@@ -206,9 +205,11 @@ async fn admit_all(entered: Entered<'_>, requests: Vec<Request>) -> CallResult<V
 
         items.push(Item {
             index,
+            hash: digest::hex(request.body().to_string()),
             request,
             resource,
             prior: PriorState::Absent,
+            is_unchanged: false,
         });
     }
     let admitted: Vec<&Request> = items.iter().map(|item| &item.request).collect();
@@ -226,49 +227,5 @@ impl Release {
             self.id,
             first.identity()
         )))
-    }
-
-    /// Finds out about the objects that an earlier run may have made. One list does so for many of
-    /// a kind.
-    async fn survey(&self, items: &mut [Item]) -> CallResult<()> {
-        let mut collections = BTreeMap::<Identity, Vec<&mut Item>>::new();
-        for item in items {
-            if self.expects(&item.request.target) {
-                item.prior = PriorState::Unknown;
-                let collection = Identity {
-                    name: String::new(),
-                    ..item.request.target.identity()
-                };
-                collections.entry(collection).or_default().push(item);
-            }
-        }
-        let selector = format!("{PART_OF}={}", self.id);
-        for items in collections
-            .into_values()
-            .filter(|items| items.len() >= WORTH_A_LIST)
-        {
-            let collection = Target {
-                name: None,
-                ..items[0].request.target.clone()
-            };
-            let listed = match self.host.list_metadata(collection, &selector).await {
-                Err(fault) if fault.is_rbac() => continue,
-                listed => listed?,
-            };
-            let mut by_name: HashMap<String, Value> = listed
-                .into_iter()
-                .map(|object| (object.meta("name").into(), object))
-                .collect();
-            for item in items {
-                let found = item
-                    .request
-                    .target
-                    .name
-                    .as_ref()
-                    .and_then(|name| by_name.remove(name));
-                item.prior = found.map_or(PriorState::Absent, PriorState::Present);
-            }
-        }
-        Ok(())
     }
 }

@@ -12,11 +12,8 @@ use crate::{
     base::{concurrent, error::CallResult, format::json::Fields, remedy::Remedy, text::first_few},
     gate::ReleaseScope,
     k8s::{Identity, PART_OF, Request, Target, definition, kinds, managed_fields, ownership},
-    release::Release,
+    release::{Release, survey::WORTH_A_LIST},
 };
-
-/// With fewer objects of a kind, reading each is as cheap as a list.
-const WORTH_A_LIST: usize = 8;
 
 const HOOK_MARK: &str = "-hook";
 

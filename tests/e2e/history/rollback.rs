@@ -162,7 +162,9 @@ fn rollback_of_a_third_party_task_needs_its_very_build() {
     let bench = bench();
     bench.probe(bench.applies(&["a"]), "").ok();
     bench.probe(bench.applies(&["a", "b"]), "").ok();
-    bench.permit(json!({"kube": [{"verbs": ["apply"], "kind": "ConfigMap", "plural": "configmaps"}]}));
+    bench.permit(
+        json!({"kube": [{"verbs": ["apply"], "kind": "ConfigMap", "plural": "configmaps"}]}),
+    );
     bench
         .cmd("rollback probe --trust")
         .expect(2, &["another build", "--plugin"]);

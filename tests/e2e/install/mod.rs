@@ -9,6 +9,7 @@ mod previews;
 mod refusals;
 mod secrets;
 mod sources;
+mod unchanged;
 
 use crate::support::*;
 

@@ -219,7 +219,15 @@ impl Release {
         let options = &self.options;
         match options.bookkeeping {
             Bookkeeping::None => return Ok(()),
-            Bookkeeping::Write { lease_duration } => self.take_leases(lease_duration).await?,
+            Bookkeeping::Write { lease_duration } => {
+                // The revision will name the caller. Asked now, that delays nothing.
+                let learn_caller = async {
+                    if options.origin.is_some() {
+                        self.host.caller().await;
+                    }
+                };
+                tokio::join!(self.take_leases(lease_duration), learn_caller).0?;
+            }
             Bookkeeping::Read | Bookkeeping::ReadIfAllowed => {
                 if namespace::is_missing(&self.host).await? {
                     self.meet_missing_namespace().await?;

@@ -159,7 +159,8 @@ pub(super) fn add_unrecorded(index: &mut Index, record: &Record) -> Result<()> {
 /// An output lies in the index, as it is known only after the contents have been stored.
 pub(super) fn kept_output(output: &Value) -> Option<Value> {
     const MOST_BYTES: usize = 16 << 10;
-    (output.to_string().len() <= MOST_BYTES).then(|| output.clone())
+    // A null is read back as none, and would then differ from that of the next run.
+    (!output.is_null() && output.to_string().len() <= MOST_BYTES).then(|| output.clone())
 }
 
 impl Release {

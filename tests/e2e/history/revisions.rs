@@ -28,6 +28,20 @@ fn run_that_changes_nothing_adds_no_revision() {
 }
 
 #[test]
+fn run_that_changes_nothing_does_not_write_the_history() {
+    let bench = bench();
+    bench.install_version("1", "").ok();
+    let proxy = Proxy::start(&SHARED, |_| Fault::None);
+    bench.through(&proxy).install_version("1", "").ok();
+    let mut requests = proxy.requests();
+    requests.retain(|line| line.contains("/kubehost.revision."));
+    assert!(
+        requests.len() == 1 && requests[0].starts_with("GET"),
+        "{requests:?}"
+    );
+}
+
+#[test]
 fn refused_run_adds_no_revision() {
     let bench = bench();
     bench.install_version("1", "").ok();

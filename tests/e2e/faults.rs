@@ -68,11 +68,10 @@ fn all_five_plugins_end_in_the_right_state_through_seeded_faults() {
                 "{status}"
             );
         }
+        let mut secrets = api.list(&bench.path("secrets"));
+        secrets.retain(|secret| secret["type"] != "kubehost.dev/revision");
         assert_eq!(
-            (
-                fulfillment::instances(&bench).len(),
-                api.list(&bench.path("secrets")).len()
-            ),
+            (fulfillment::instances(&bench).len(), secrets.len()),
             (1, 1)
         );
         assert_eq!(

@@ -290,8 +290,9 @@ fn eight_runs_at_once_leave_one_instance_whatever_their_names() {
 #[test]
 fn a_create_whose_reply_is_lost_is_not_repeated() {
     let bench = bench();
-    let proxy = Proxy::start(&SHARED, |line| {
-        if line.starts_with("POST") {
+    let is_create = |line: &str| line.starts_with("POST") && !line.contains("/selfsubject");
+    let proxy = Proxy::start(&SHARED, move |line| {
+        if is_create(line) {
             Fault::LoseReply
         } else {
             Fault::None
@@ -299,17 +300,9 @@ fn a_create_whose_reply_is_lost_is_not_repeated() {
     });
     write_record(&bench, json!({}));
     run(&bench.through(&proxy), "").ok();
-    assert_eq!(
-        (
-            instances(&bench).len(),
-            proxy
-                .requests()
-                .iter()
-                .filter(|line| line.starts_with("POST"))
-                .count()
-        ),
-        (1, 2)
-    );
+    let mut creates = proxy.requests();
+    creates.retain(|line| is_create(line));
+    assert_eq!((instances(&bench).len(), creates.len()), (1, 2));
 }
 
 #[test]

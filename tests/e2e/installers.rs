@@ -119,7 +119,14 @@ impl Installation {
         let run = format!("run {ROOT}/guests/{}.wasm", self.plugin);
         assert_eq!(host_on(plane).run(&run).ok().stdout, self.output);
         let mut audit = plane.audit();
-        audit.retain(|line| !line.contains("dryRun") && !line.contains("/kubehost.release"));
+        for bookkeeping in [
+            "dryRun",
+            "/kubehost.release.",
+            "/kubehost.revision.",
+            "/selfsubject",
+        ] {
+            audit.retain(|line| !line.contains(bookkeeping));
+        }
         let mut written = Vec::new();
         for line in &audit {
             if let ["user", "create" | "patch" | "update" | "delete", path, ..] =

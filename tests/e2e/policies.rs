@@ -215,14 +215,20 @@ fn the_audit_log_has_one_unforgeable_line_a_call() {
         .map(|part| part.as_str().unwrap())
         .join(" ")
     };
+    let mut calls: Vec<_> = lines.iter().map(told).collect();
+    // The record and the history are read at once.
+    calls[2..4].sort();
     assert_eq!(
-        lines.iter().map(told).collect::<Vec<_>>(),
+        calls,
         [
+            "host review SelfSubjectReview ok",
             "host apply Lease ok",
             "host get ConfigMap failed",
+            "host get Secret failed",
             "host apply ConfigMap ok",
             "plugin apply ConfigMap ok",
             "plugin get Pod denied",
+            "host apply Secret ok",
             "host apply ConfigMap ok",
             "host delete Lease ok",
         ]

@@ -367,7 +367,7 @@ fn a_batch_skips_only_unchanged_objects() {
     };
     bench.probe(batch(&bench, 1), "").ok();
 
-    assert_eq!([writes(1), writes(40), writes(40)], [1, 39, 0]);
+    assert_eq!([writes(1), writes(40), writes(40)], [1, 40, 0]);
 
     let path = |name| path_of(&bench.widget(name, json!({})));
     bench.api.patch(

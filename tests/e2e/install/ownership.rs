@@ -108,5 +108,5 @@ fn another_package_is_a_takeover_before_any_read() {
     bench
         .propose(calls("other"), "--audit-log audit")
         .expect(3, &["belongs to postgres"]);
-    assert!(!bench.files.read("audit").contains("Secret"));
+    assert!(!bench.files.read("audit").contains(r#""name":"db""#));
 }

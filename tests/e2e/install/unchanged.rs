@@ -22,7 +22,9 @@ fn installed(bench: &Bench) -> Vec<Value> {
         container(&mut deployment)["ports"] = json!([{"containerPort": 80}]);
         all.push(deployment);
     }
-    bench.install(&Vec::from_iter(&all), "--yes --no-wait").ok();
+    bench
+        .install(&Vec::from_iter(&all), "--trust --no-wait")
+        .ok();
     all
 }
 
@@ -56,7 +58,7 @@ fn only_what_differs_is_applied() {
     let edit = json!({"spec": {"replicas": null}});
     bench.api.patch(&path_of(&all[4]), edit);
     assert_eq!(
-        applied_anew(&bench, &all, "--yes --force-conflicts"),
+        applied_anew(&bench, &all, "--trust --force-conflicts"),
         ["d1", "d2", "d3", "d4"]
     );
 }

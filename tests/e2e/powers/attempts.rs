@@ -191,8 +191,8 @@ fn no_power_past_the_ceiling_reaches_the_server_by_any_verb() {
     assert_all_denied(on_existing);
 
     let mut real_writes = proxy.requests();
-    real_writes.retain(|line| {
-        !line.starts_with("GET") && !line.contains("dryRun=All") && !line.contains("/kubehost.")
-    });
+    for harmless in ["GET ", "dryRun=All", "/kubehost.", "/selfsubjectreviews"] {
+        real_writes.retain(|line| !line.contains(harmless));
+    }
     assert_eq!(real_writes, Vec::<String>::new());
 }

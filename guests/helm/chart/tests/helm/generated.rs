@@ -149,6 +149,8 @@ fn ranges_of_versions_hold_what_they_do_in_helm() {
             );
             range += pick(&mut random, &["", "", "-0"]);
         }
+        // Helm takes `^*` for 0.0.0 alone, although its library documents it as any version.
+        let range = range.replace("^*", "*");
         let each = format!("{{{{ range splitList ` ` `{versions}` }}}}");
         snippets.push(format!(
             "{each}{{{{ semverCompare `{range}` . | int }}}}{{{{ end }}}}"

@@ -2,7 +2,11 @@
 
 use std::num::IntErrorKind;
 
-use crate::{List, Result, Str, Value, format::print::to_text, syntax::parse_int};
+use crate::{
+    List, Result, Str, Value,
+    format::print::to_text,
+    syntax::{parse_float, parse_int},
+};
 
 functions! {
     "int"(value: &Value) => Value::int(to_int(value));
@@ -42,7 +46,9 @@ pub(super) fn to_float(value: &Value) -> f64 {
         Value::String(text) => {
             let text = text.text();
             let overflows = |number: &f64| number.is_infinite() && !text.contains(['i', 'I']);
-            text.parse().ok().filter(|it| !overflows(it)).unwrap_or(0.0)
+            parse_float(&text)
+                .filter(|it| !overflows(it))
+                .unwrap_or(0.0)
         }
         other => to_int(other) as f64,
     }

@@ -34,6 +34,24 @@ pub(crate) fn parse_int(text: &str) -> Option<i128> {
     })
 }
 
+/// In decimal, or in hexadecimal with a binary exponent: `0x1.8p3` is 12.
+pub(crate) fn parse_float(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let Some(("0x" | "0X", hexadecimal)) = unsigned.split_at_checked(2) else {
+        return text.parse().ok();
+    };
+    let (mantissa, exponent) = hexadecimal.split_once(['p', 'P'])?;
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+    let exponent = f64::from(exponent.parse::<i32>().ok()?) - 4.0 * fraction.len() as f64;
+    let magnitude = digits as f64 * exponent.exp2();
+    Some(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
+}
+
 pub(super) fn number(text: &str) -> Result<Value> {
     if let Some(whole) = parse_int(text) {
         return match i64::try_from(whole) {
@@ -41,8 +59,9 @@ pub(super) fn number(text: &str) -> Result<Value> {
             Err(_) => fail!("{text} overflows int"),
         };
     }
-    match text.replace('_', "").parse::<f64>() {
-        Ok(number) if number.is_finite() && text.contains(['.', 'e', 'E']) => Ok(number.into()),
+    let has_point_or_exponent = text.contains(['.', 'e', 'E', 'p', 'P']);
+    match parse_float(&text.replace('_', "")) {
+        Some(number) if number.is_finite() && has_point_or_exponent => Ok(number.into()),
         _ => fail!("illegal number syntax: {text}"),
     }
 }

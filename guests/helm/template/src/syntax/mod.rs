@@ -7,7 +7,7 @@ mod parse;
 
 use std::rc::Rc;
 
-pub(crate) use literal::parse_int;
+pub(crate) use literal::{parse_float, parse_int};
 pub(crate) use parse::parse;
 
 use crate::{Str, Value, error::Place, functions::Function, value::lossy};

@@ -15,7 +15,7 @@ use crate::{
         error::{CallResult, Fault, Result, optional, reason},
         format::json::Fields,
     },
-    k8s::{Op, Request, Resource, Target},
+    k8s::{Op, Request, Resource, Target, patch::PatchType},
 };
 
 pub(super) struct DryRun {
@@ -124,8 +124,48 @@ impl DryRun {
             Err(fault) if fault.is_rbac() => None,
             other => other?,
         };
-        self.overlay
-            .write(cleared, before, self.judge(cleared).await?)
+        let request = cleared.request();
+        let is_plain_apply = matches!(request.op, Op::Apply { .. })
+            && request.target.subresource.is_none()
+            && !request.dry_run
+            && !self.is_redefined(&request.target);
+        let adopted = self.overlay.only_handed_over(&request.target);
+        let judged = self.judge(cleared).await?;
+        let mut reply = self.overlay.write(cleared, before, judged)?;
+        if is_plain_apply
+            && let Some(real) = adopted
+            && let Some(object) = self.with_defaults(cleared, &real, &reply.object).await?
+        {
+            self.overlay.amend(&request.target, object.clone());
+            reply.object = object;
+        }
+        Ok(reply)
+    }
+
+    /// An adoption's apply drops what only the earlier manager had, and the server then fills its
+    /// defaults in again. It does the same for a dry run of a patch that drops those fields.
+    async fn with_defaults(
+        &self,
+        cleared: &Cleared<'_>,
+        real: &Value,
+        simulated: &Value,
+    ) -> CallResult<Option<Value>> {
+        let mut wanted = simulated.clone();
+        let managers = wanted.take_meta("managedFields");
+        let patch = Op::Patch {
+            patch: json!({}),
+            r#type: PatchType::Json(json_patch::diff(real, &wanted).0),
+        };
+        let trial = Request::new(patch, cleared.request().target.clone()).dry_run();
+        match self.live.send(&cleared.with(&trial)).await {
+            Ok(Reply { mut object, .. }) => {
+                object.set_meta("managedFields", managers);
+                Ok(Some(object))
+            }
+            // The patch is only a guess, so its refusal says nothing of the apply.
+            Err(Fault::Api(_)) => Ok(None),
+            Err(fault) => Err(fault),
+        }
     }
 }
 

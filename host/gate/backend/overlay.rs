@@ -151,6 +151,23 @@ impl Overlay {
         Ok(reply)
     }
 
+    /// The real object, if all that has been pretended of it is a change of its fields' managers.
+    pub fn only_handed_over(&self, target: &Target) -> Option<Value> {
+        let state = self.0.lock();
+        let write = state.written.get(&target.identity())?;
+        let (mut real, mut pretended) = (write.before.clone()?, write.after.clone()?);
+        let has_other_managers =
+            real.take_meta("managedFields") != pretended.take_meta("managedFields");
+        (has_other_managers && real == pretended).then_some(real)
+    }
+
+    /// Puts a better guess in the place of a pretended object.
+    pub fn amend(&self, target: &Target, object: Value) {
+        if let Some(write) = self.0.lock().written.get_mut(&target.identity()) {
+            write.after = Some(object);
+        }
+    }
+
     pub fn note_unchanged(&self, target: &Target, object: &Value) {
         let mut state = self.0.lock();
         let unchanged = PreviewedWrite {

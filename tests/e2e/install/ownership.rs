@@ -29,6 +29,24 @@ fn adoption_keeps_the_uid_and_the_pod_template() {
 }
 
 #[test]
+fn preview_of_an_adoption_keeps_the_servers_defaults() {
+    let bench = bench();
+    let web = bench.workload("Deployment", "web", "web:1");
+    let paused = with(&web, json!({"spec": {"paused": true}}));
+    bench.kubectl("apply -f object.json", &paused);
+    let preview = bench.install(&[&web], "--adopt --diff").expect(1, &[]);
+    let spec = preview
+        .stdout
+        .split_once(" spec:")
+        .map_or(&*preview.stdout, |(_, it)| it);
+    let removed: Vec<_> = spec
+        .lines()
+        .filter(|line| line.starts_with("-  "))
+        .collect();
+    assert_eq!(removed, ["-  paused: true"], "{}", preview.stdout);
+}
+
+#[test]
 fn key_that_an_adopted_secret_loses_is_removed() {
     let bench = bench();
     let secret = bench.object(

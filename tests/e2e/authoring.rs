@@ -99,6 +99,16 @@ fn a_new_python_plugin_works() {
 }
 
 #[test]
+fn python_plugin_may_import_a_library_of_its_virtual_environment() {
+    let app = "import extra\n\n\ndef run(settings):\n    return {'answer': extra.ANSWER}\n";
+    let library = ".venv/lib/python3.11/site-packages/extra.py";
+    let bench = built("python", &[("app.py", app), (library, "ANSWER = 42\n")]);
+    bench
+        .cmd("run hello/plugin.wasm --set name=Ada")
+        .expect(0, &["answer: 42"]);
+}
+
+#[test]
 fn a_new_javascript_plugin_works() {
     assert_new_plugin_works("js");
 }

@@ -88,6 +88,10 @@ impl Interpreter {
         match self {
             Self::Python => {
                 command.env("PYTHONDONTWRITEBYTECODE", "1");
+                // The tool finds the author's libraries by this variable alone.
+                if folder.join(".venv").is_dir() {
+                    command.env("VIRTUAL_ENV", folder.join(".venv"));
+                }
                 command.args(["-d", "wit", "-w", world, "componentize", "-p", "."]);
                 match entry.and_then(Path::parent) {
                     Some(scratch) => command.arg("-p").arg(scratch).arg("kubehost_entry"),

@@ -2,6 +2,9 @@
 # the test database's login, and grants no rights at all.
 formatVersion: 1
 allow:
+  # `host install` needs this rule. What it proposes is still held to the others.
+  plan:
+    - {verbs: [propose]}
   kube:
     - {verbs: ["*"], kind: ConfigMap, namespaces: ["${namespace}"]}
     - {verbs: ["*"], kind: Service, namespaces: ["${namespace}"]}

@@ -3,6 +3,9 @@
 # so what limits them is the list of images.
 formatVersion: 1
 allow:
+  # `host install` needs this rule. What it proposes is still held to the others.
+  plan:
+    - {verbs: [propose]}
   kube:
     - {verbs: ["*"], group: "*", kind: "*", namespaces: ["${namespace}"]}
     - {verbs: ["*"], group: rbac.authorization.k8s.io, kind: ClusterRole, names: ["monitoring-*"]}

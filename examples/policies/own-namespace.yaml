@@ -1,6 +1,9 @@
 # Anything in the run's namespace but rights, and no sight of any secret.
 formatVersion: 1
 allow:
+  # `host install` needs this rule. What it proposes is still held to the others.
+  plan:
+    - {verbs: [propose]}
   kube:
     - {verbs: ["*"], group: "*", kind: "*", namespaces: ["${namespace}"]}
   secret:

@@ -2,6 +2,9 @@
 # from the company's registry, host names under one domain, and rights that an application needs.
 formatVersion: 1
 allow:
+  # `host install` needs this rule. What it proposes is still held to the others.
+  plan:
+    - {verbs: [propose]}
   kube:
     - {verbs: ["*"], group: "*", kind: "*", namespaces: ["${namespace}"]}
   secret:

@@ -90,7 +90,7 @@ pub(crate) fn as_flags(remedy: &Remedy) -> Option<String> {
             format!("run again with --trust, or with a --policy that holds:\n{policy}")
         }
         Remedy::TakeOver => {
-            "choose another release with --name, or take this one over with --trust".into()
+            "choose another name for the release, or take this one over with --trust".into()
         }
         Remedy::CreateNamespace => "choose another with -n, or pass --create-namespace".into(),
         Remedy::ReuseInput => "--reuse-input keeps it".into(),

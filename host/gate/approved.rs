@@ -170,7 +170,10 @@ impl Entered<'_> {
             .context()
             .grants
             .check_planned(Basis::Proposal, &wanted);
-        checked.map_err(|why| self.pipeline().refuse(&request, why))
+        checked.map_err(|why| {
+            let advised = super::advice::explain(self.context(), &request, Some(resource), why);
+            self.pipeline().refuse(&request, &advised)
+        })
     }
 
     /// From now on the plugin may write these objects, in place of any that it could before.

@@ -203,6 +203,8 @@ impl Release {
                 success.revision = self.end_revision(&record.last_run, Some(output)).await?;
                 record.last_success = Some(success);
             }
+            // Its proposal was refused or never made, so the release is as it was.
+            Err(_) if self.only_proposes() && !self.has_begun().await => return Ok(()),
             Err(error) => {
                 record.last_run = LastRun::after(error);
             }

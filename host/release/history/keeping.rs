@@ -183,7 +183,7 @@ impl Release {
     }
 
     /// Whether the task writes nothing but what it proposes.
-    fn only_proposes(&self) -> bool {
+    pub(in crate::release) fn only_proposes(&self) -> bool {
         let asked = &self.host.context().grants.asked;
         asked.proposes() && !asked.writes_unproposed()
     }

@@ -61,8 +61,7 @@ pub(super) async fn judge(
         gathered.sort_by_key(|(index, ..)| *index);
         for (index, facts, further) in gathered {
             let candidate = &candidates[index];
-            let checked = check_policy(entered, candidate, &facts, &further);
-            refusals.note_denial(&candidate.origin, checked)?;
+            check_policy(entered, candidate, &facts, &further, refusals)?;
             let object = &candidate.object;
             judged.findings.extend(powers::of(object, &facts));
             judged.findings.extend_from_slice(&further);
@@ -98,6 +97,7 @@ fn check_policy(
     candidate: &Candidate,
     facts: &Facts,
     further: &[Finding],
+    refusals: &mut Refusals,
 ) -> CallResult<()> {
     if entered.context().grants.policy.is_none() {
         return Ok(());
@@ -108,8 +108,9 @@ fn check_policy(
             object: Value::Null,
         },
     };
-    entered.check_policy(write, &candidate.target, &candidate.resource)?;
-    entered
-        .gate()
-        .check_proposed(&candidate.object, facts.clone(), further)
+    let by_rules = entered.check_policy(write, &candidate.target, &candidate.resource);
+    refusals.note_denial(&candidate.origin, by_rules)?;
+    let gate = entered.gate();
+    let by_ceiling = gate.check_proposed(&candidate.object, facts.clone(), further);
+    refusals.note_denial(&candidate.origin, by_ceiling)
 }

@@ -180,7 +180,7 @@ fn install_postgresql(bench: &Bench, flags: &str) {
 #[ignore = "needs CHARTS"]
 fn postgresql_keeps_its_password_in_an_upgrade() {
     let bench = bench();
-    install_postgresql(&bench, "");
+    install_postgresql(&bench, "--trust");
     let first = bench.data_of("secrets", "db-postgresql");
     assert!(first["postgres-password"].is_string());
     for flags in ["", "--set commonLabels.team=shop"] {

@@ -52,6 +52,16 @@ fn refused_run_adds_no_revision() {
 }
 
 #[test]
+fn refused_run_leaves_the_release_healthy() {
+    let bench = bench();
+    bench.install_version("1", "").ok();
+    bench
+        .install(&[&bench.mounting("/", "agent:1")], "")
+        .expect(3, &[]);
+    bench.cmd("status web --check").ok();
+}
+
+#[test]
 fn same_failure_again_adds_no_revision() {
     let bench = bench();
     bench.install_version("1", "").ok();

@@ -108,3 +108,32 @@ fn definition_that_drops_a_field_in_use_needs_consent() {
         .expect(3, &["lose data", ".spec.size", "Thing"]);
     assert_eq!(bench.live(&thing)["spec"]["size"], "big");
 }
+
+#[test]
+fn refusal_by_a_policy_names_the_rule_and_the_powers_that_it_lacks() {
+    let bench = bench();
+    let policy = format!("--policy {}", example("policies/ci-job.yaml"));
+    let agent = bench.workload("DaemonSet", "agent", "other.example/agent:1");
+    bench.install(&[&agent], &policy).expect(
+        3,
+        &[
+            "add to the policy's `allow`",
+            "kind: DaemonSet",
+            "powers: {images:",
+        ],
+    );
+}
+
+#[test]
+fn each_example_policy_lets_a_source_be_installed() {
+    let bench = bench();
+    for name in [
+        "ci-job",
+        "cluster-add-on",
+        "own-namespace",
+        "tenant-namespace",
+    ] {
+        let policy = format!("--policy {}", example(&format!("policies/{name}.yaml")));
+        bench.install(&[&bench.settings("a")], &policy).ok();
+    }
+}

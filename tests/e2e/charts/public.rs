@@ -104,7 +104,10 @@ fn compare_installs(case: &Case, helms: &Bench, ours: &Bench) -> Option<Vec<Stri
     ));
     // The CRDs of earlier cases have stayed.
     let helms_run = by_helm.run(&format!("install {what} --take-ownership"));
-    let our_run = ours.run(&format!("install {what} --adopt --no-wait --trust -o json"));
+    // Where a chart could yet define a missing kind, the host waits for it, and Helm does not.
+    let timeout = if helms_run.code == 0 { "5m" } else { "15s" };
+    let flags = format!("--adopt --no-wait --trust --timeout {timeout} -o json");
+    let our_run = ours.run(&format!("install {what} {flags}"));
     match (helms_run.code, our_run.code) {
         (0, 0) => {}
         (0, _) => return Some(vec![our_run.stderr]),

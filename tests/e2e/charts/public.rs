@@ -167,6 +167,18 @@ fn installs_leave_the_same_objects_as_helms() {
             &format!("uninstall {place} --no-hooks --ignore-not-found"),
         );
         ours.run(&format!("uninstall {place} --yes --force")).ok();
+        // Helm deletes the CRDs that are templates, and the host keeps them.
+        let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+        let left_by_helm = helms.api.names(definitions);
+        for name in ours.api.names(definitions) {
+            if !left_by_helm.contains(&name) {
+                let path = format!("{definitions}/{name}");
+                ours.api.delete(&path);
+                eventually("the CRD is gone", || {
+                    !ours.api.names(definitions).contains(&name)
+                });
+            }
+        }
     }
     println!("{equal} cases are equal");
     assert!(equal > 0 && problems.is_empty(), "{problems:?} differ");

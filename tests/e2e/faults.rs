@@ -96,7 +96,7 @@ fn a_create_is_repeated_only_when_it_cannot_have_happened() {
     ];
     let noted = times.clone();
     let proxy = Proxy::start(&SHARED, move |line| {
-        if !line.starts_with("POST") {
+        if !line.starts_with("POST") || !line.contains("/configmaps") {
             return Fault::None;
         }
         noted.lock().unwrap().push(Instant::now());

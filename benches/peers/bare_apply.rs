@@ -38,8 +38,7 @@ async fn main() {
                 "resourceVersion": "1",
             });
             let parameters =
-                PatchParams::apply(&format!("kubehost/{namespace}/manifest-installer"))
-                    .validation_strict();
+                PatchParams::apply(&format!("kubehost/{namespace}/all")).validation_ignore();
             metadata_only
                 .patch(&name, &parameters, &Patch::Apply(&object))
                 .await

@@ -117,6 +117,11 @@ pub fn one(rig: &Rig, table: &mut Table) {
     for contender in contenders {
         contender.warm_up(rig);
     }
+    let bare = Contender {
+        who: "bare client, with a record",
+        command: built("bare-release"),
+        count: 1,
+    };
     for contender in contenders.iter().cycle().take(2 * 5 * REPEATS) {
         table.add(
             (ONE, contender.who),
@@ -126,6 +131,10 @@ pub fn one(rig: &Rig, table: &mut Table) {
         table.add(
             (ONE_COLD, contender.who),
             contender.apply(rig, &without_cache(rig, &namespace), &namespace),
+        );
+        table.add(
+            (ONE, bare.who),
+            bare.apply(rig, &rig.shell, &new_namespace(rig)),
         );
     }
 }

@@ -6,7 +6,6 @@ use super::{
     advice,
     audit::Outcome,
     authorise::{self, Verdict},
-    backend::backoff,
     pipeline::{Actor, Pipeline},
     validate,
 };
@@ -22,6 +21,10 @@ use crate::{
 
 /// How much of each part of a refused request is shown.
 const LONGEST_PART: usize = 300;
+
+/// The pauses between two lookups of a kind that is not served yet.
+const SHORTEST_POLL: Duration = Duration::from_millis(25);
+const LONGEST_POLL: Duration = Duration::from_millis(800);
 
 impl Pipeline {
     /// Leaves no trace.
@@ -126,7 +129,7 @@ impl Pipeline {
     ) -> CallResult<Option<Resource>> {
         let patience = self.backend().patience(patience);
         let began = Instant::now();
-        let mut attempt = 0;
+        let mut has_told = false;
         loop {
             let found = self
                 .look_up(target, patience.saturating_sub(began.elapsed()))
@@ -144,12 +147,14 @@ impl Pipeline {
                 );
                 return Err(ApiError::new(reason::TIMEOUT, message).retryable().into());
             }
-            if attempt == 0 {
+            if !has_told {
                 let progress = format!("waiting for the server to serve {}", target.kind);
                 self.context().reporter.emit(Event::Progress(progress));
+                has_told = true;
             }
-            tokio::time::sleep(backoff(attempt.min(4))).await;
-            attempt += 1;
+            // So polling makes a wait at most a tenth longer than it had to be.
+            let pause = began.elapsed() / 10;
+            tokio::time::sleep(pause.clamp(SHORTEST_POLL, LONGEST_POLL)).await;
         }
     }
 

@@ -1,7 +1,7 @@
 //! Applies many objects at once, and skips a write only where it provably would change nothing.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     time::Duration,
 };
 
@@ -11,6 +11,7 @@ use super::{
     Release, ReleaseClient,
     client::PriorState,
     receipts::{Receipt, Receipts},
+    stages::Stages,
     survey::WORTH_A_LIST,
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
         format::{digest, json},
     },
     gate::Entered,
-    k8s::{Request, Resource, Target, kinds::Stage},
+    k8s::{Request, Resource, Target},
 };
 
 /// The metadata that the plugin gets back.
@@ -102,15 +103,9 @@ impl ReleaseClient {
             release.mark_unchanged(&mut items, &known).await?;
         }
 
-        let mut stages = BTreeMap::<Stage, Vec<Item>>::new();
-        for item in items {
-            stages
-                .entry(Stage::of(&item.request.target))
-                .or_default()
-                .push(item);
-        }
+        let mut stages = Stages::of(items);
         let mut done = Vec::new();
-        for stage in stages.into_values() {
+        while let Some(stage) = stages.next(entered).await? {
             // Boxed on first use, as a batch may have thousands that wait their turn.
             let writes = stage
                 .into_iter()

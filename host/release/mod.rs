@@ -19,6 +19,7 @@ mod receipts;
 pub(crate) mod record;
 mod removal;
 mod repair;
+mod stages;
 mod survey;
 mod tracking;
 mod update;

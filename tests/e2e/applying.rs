@@ -256,6 +256,47 @@ fn a_resource_is_judged_by_the_crd_that_comes_with_it() {
 }
 
 #[test]
+fn a_misspelt_field_is_refused() {
+    let bench = bench();
+    bench
+        .apply_all(&[&definition(&bench, &["v1"], &["size"])], "")
+        .ok();
+    let built_in = bench.config_map("settings", json!({}));
+    let custom = queue(&bench, "v1", json!({"size": 1}));
+    for (object, misspelt, path) in [
+        (&built_in, json!({"dta": {"a": "b"}}), ".dta"),
+        (&custom, json!({"spec": {"sise": 1}}), ".spec.sise"),
+        (
+            &custom,
+            json!({"metadata": {"lables": {"a": "b"}}}),
+            ".metadata.lables",
+        ),
+    ] {
+        bench
+            .apply_all(&[&with(object, misspelt)], "")
+            .expect(1, &[path]);
+        assert!(bench.live(object).is_null());
+    }
+}
+
+#[test]
+fn workloads_wait_until_the_kinds_of_their_batch_are_served() {
+    let bench = bench();
+    // The server never serves a CRD whose kind is taken.
+    let unserved = definition(&bench, &["v1"], &["size"]);
+    let rival = json!({
+        "metadata": {"name": format!("rivals.{}.dev", bench.ns)},
+        "spec": {"names": {"kind": "Rival", "plural": "rivals", "shortNames": ["queues"]}},
+    });
+    testbed::crds::establish(&bench.api, &with(&unserved, rival));
+    let operator = bench.workload("Deployment", "operator", "operator:1");
+    let objects = json!([unserved, operator, queue(&bench, "v1", json!({"size": 1}))]);
+    let calls = json!([["kube.apply-all", objects, {"readyTimeout": "1s"}]]);
+    bench.probe(calls, "").expect(4, &["to serve Queue"]);
+    assert!(bench.live(&operator).is_null());
+}
+
+#[test]
 fn a_preview_finds_an_object_under_a_version_that_the_run_adds() {
     let bench = bench();
     let spec = json!({"size": 1});

@@ -122,6 +122,19 @@ fn capabilities_have_the_server_and_the_charts_own_crds() {
 }
 
 #[test]
+fn chart_has_objects_of_its_own_kinds_without_a_wait() {
+    let bench = bench();
+    let thing = bench.object(&format!("{}.test/v1", bench.ns), "Thing", "one", json!({}));
+    Chart::new(&bench)
+        .file("crds/things.yaml", definition(&bench, &["v1"]))
+        .template("thing", &thing);
+    bench
+        .install_chart("--trust --no-wait")
+        .expect(0, &["2 created"]);
+    assert!(bench.live(&thing).is_object());
+}
+
+#[test]
 fn crds_are_upgraded() {
     let bench = bench();
     Chart::new(&bench).file("crds/things.yaml", definition(&bench, &["v1"]));

@@ -79,7 +79,7 @@ pub fn install(settings: &Settings) -> Result<Option<String>> {
     // A migration must not run again each time that drift is corrected.
     let runs_hooks = settings.hooks && !facts.repeat;
     let definitions = schedule.definitions();
-    let members = schedule.members();
+    let mut members = schedule.members();
     let last_hooks = schedule.hooks(after);
     schedule.propose(
         &[
@@ -94,7 +94,11 @@ pub fn install(settings: &Settings) -> Result<Option<String>> {
         report::warn("with these values the chart has no object, so nothing is applied or pruned");
     }
 
-    if !definitions.is_empty() {
+    // In one batch, the host waits only for the kinds that the chart's own objects have.
+    let awaits_all_kinds = settings.wait || (runs_hooks && !schedule.hooks(before).is_empty());
+    if !awaits_all_kinds {
+        members.extend(definitions);
+    } else if !definitions.is_empty() {
         let planned = schedule.planned(&definitions)?;
         step("Apply the CRDs", || {
             plan::apply(&planned)?;

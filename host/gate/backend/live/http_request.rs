@@ -94,9 +94,13 @@ pub(super) fn build(cleared: &Cleared<'_>) -> Result<http::Request<kube::client:
         Op::Watch { .. } => return Err(ApiError::invalid_call("a watch has no single reply")),
     };
     if request.op.body().is_some() {
+        // An apply refuses unknown fields whatever this says. `Strict` would only have the server
+        // parse it once more in search of duplicate keys, which our JSON cannot have.
+        let is_apply = matches!(request.op, Op::Apply { .. });
+        let validation = if is_apply { "Ignore" } else { "Strict" };
         query
             .append_pair("fieldManager", cleared.field_manager())
-            .append_pair("fieldValidation", "Strict");
+            .append_pair("fieldValidation", validation);
         query.extend_pairs(cleared.is_dry_run().then_some(("dryRun", "All")));
     }
     let accept = match (request.metadata_only, &request.op) {

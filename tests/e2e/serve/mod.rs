@@ -171,14 +171,7 @@ impl Stage {
 
     #[track_caller]
     fn says(&self, object: &Value, reason: &str, text: &str) {
-        let status = reaches(&self.api, object, reason);
-        assert!(
-            status["conditions"][0]["message"]
-                .as_str()
-                .unwrap()
-                .contains(text),
-            "{status}"
-        );
+        testbed::serving::reaches_saying(&self.api, object, reason, text);
     }
 
     #[track_caller]

@@ -87,6 +87,13 @@ pub fn tenant(api: &Api, namespace: &str) {
 /// Waits until the status of the object's present generation has this reason, and gives it.
 #[track_caller]
 pub fn reaches(api: &Api, object: &Value, reason: &str) -> Value {
+    reaches_saying(api, object, reason, "")
+}
+
+/// The same, with this text in its message. The server may hear of an Automation before it hears of
+/// an earlier policy, and so give the same reason for another cause at first.
+#[track_caller]
+pub fn reaches_saying(api: &Api, object: &Value, reason: &str, text: &str) -> Value {
     let mut status = Value::Null;
     let began = std::time::Instant::now();
     eventually(reason, || {
@@ -94,11 +101,13 @@ pub fn reaches(api: &Api, object: &Value, reason: &str) -> Value {
         status = now["status"].take();
         assert!(
             began.elapsed() < crate::PATIENCE * 3 / 4,
-            "{} never reached {reason}: {status}",
+            "{} never reached {reason} {text}: {status}",
             object["metadata"]["name"]
         );
+        let ready = &status["conditions"][0];
         status["observedGeneration"] == now["metadata"]["generation"]
-            && status["conditions"][0]["reason"] == reason
+            && ready["reason"] == reason
+            && ready["message"].as_str().unwrap_or_default().contains(text)
     });
     status
 }

@@ -3,6 +3,8 @@
 //! Usage: `bare-apply COUNT plain|tracked -n NAMESPACE`. With `tracked` it sends the very requests
 //! that the host does.
 
+mod client;
+
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
@@ -16,7 +18,7 @@ async fn main() {
     let [_, count, mode, _, namespace] = &std::env::args().collect::<Vec<_>>()[..] else {
         panic!("bad usage")
     };
-    let client = kube::Client::try_default().await.unwrap();
+    let client = client::connect().await;
     let plain = &Api::<ConfigMap>::namespaced(client.clone(), namespace);
     let metadata_only = &Api::<PartialObjectMeta<ConfigMap>>::namespaced(client, namespace);
     let apply = |index: usize| async move {

@@ -3,6 +3,8 @@
 //!
 //! Usage: `bare-release -n NAMESPACE`
 
+mod client;
+
 use k8s_openapi::api::{
     authentication::v1::SelfSubjectReview,
     authorization::v1::SelfSubjectAccessReview,
@@ -30,7 +32,7 @@ fn holding(kind: &str, name: &str, text: &str) -> Patch<Value> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let namespace = std::env::args().nth(2).unwrap();
-    let client = kube::Client::try_default().await.unwrap();
+    let client = client::connect().await;
     let leases = Api::<Lease>::namespaced(client.clone(), &namespace);
     let config_maps = Api::<ConfigMap>::namespaced(client.clone(), &namespace);
     let secrets = Api::<Secret>::namespaced(client.clone(), &namespace);

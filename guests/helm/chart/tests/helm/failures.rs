@@ -106,6 +106,7 @@ fn what_would_never_end_stops_at_a_named_limit() {
         ("{{ tpl `{{ tpl . . }}` `{{ tpl . . }}` }}", "templateDepth"),
         (&parentheses, "syntaxDepth"),
         ("{{ until 2000000000 }}", "listLength"),
+        ("{{ range 333333333333333 }}{{ end }}", "listLength"),
         (
             "{{ $l := list 1 }}{{ range 64 }}{{ $l = concat $l $l }}{{ end }}",
             "listLength",

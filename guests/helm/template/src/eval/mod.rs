@@ -8,7 +8,7 @@ use crate::{
     engine::NO_VALUE,
     fail,
     format::print,
-    limits::{TEMPLATE_DEPTH, TEXT_SIZE},
+    limits::{LIST_LENGTH, TEMPLATE_DEPTH, TEXT_SIZE},
     syntax::{Branch, Node, Source, Span, Template, Variable},
 };
 
@@ -155,6 +155,7 @@ impl Engine {
                 fail!("a range over a number takes one variable")
             }
             Value::Int(count, kind) => {
+                LIST_LENGTH.check(usize::try_from((*count).max(0)).unwrap_or(usize::MAX))?;
                 let mut numbers = (0..*count).map(|it| (Value::Nil, Value::Int(it, *kind)));
                 self.repeat(frame, each, &mut numbers)
             }

@@ -94,6 +94,8 @@ impl Release {
         let mut members = Members::default();
         // Some objects are served under two kinds.
         let mut seen = HashSet::new();
+        // Under the Lease, the only members that can have come since a list are this run's.
+        let knows_newcomers = !known.is_empty() && self.applied.lock().objects.is_subset(known);
         for kind in &kinds {
             let served = self.served_version(&kind.api_version, &kind.kind);
             let Some(api_version) = served.await? else {
@@ -109,6 +111,12 @@ impl Release {
             }
             for namespace in places {
                 let collection = Target::kind(&api_version, &kind.kind, namespace);
+                if knows_newcomers
+                    && kind.names.is_none()
+                    && self.was_listed_with_only(&collection, known)
+                {
+                    continue;
+                }
                 for mut metadata in self.candidates(kind, &collection, selectors, known).await? {
                     metadata["kind"] = kind.kind.as_str().into();
                     let member = Member {
@@ -185,6 +193,19 @@ impl Release {
             );
         }
         Ok(found)
+    }
+
+    /// Whether a proposal has listed this collection, and found the label on these objects alone.
+    fn was_listed_with_only(&self, collection: &Target, known: &HashSet<Identity>) -> bool {
+        let mut identity = collection.identity();
+        let proposals = self.proposals.lock();
+        let Some(names) = proposals.labelled.get(&identity) else {
+            return false;
+        };
+        names.iter().all(|name| {
+            identity.name.clone_from(name);
+            known.contains(&identity)
+        })
     }
 
     /// The recorded version of a kind, or another if that one is no longer served. `None` if the

@@ -43,15 +43,17 @@ impl Receipt {
 
     /// Whether sending the same again would change nothing.
     pub fn still_holds(&self, sent: &Value, live: &Value, manager: &str) -> bool {
-        let now = Self::of(live, manager);
-        if now.uid != self.uid || !live.meta("deletionTimestamp").is_empty() {
+        if live.meta("uid") != self.uid || !live.meta("deletionTimestamp").is_empty() {
             return false;
         }
+        if live.meta("resourceVersion") == self.version {
+            return true;
+        }
+        let now = Self::of(live, manager);
         // A status write moves the version but not the generation, which does not follow metadata.
         let has_same_spec = now.generation.is_some()
             && now.generation == self.generation
             && now.owned == self.owned;
-        now.version == self.version
-            || (has_same_spec && json::contains(&live["metadata"], &sent["metadata"]))
+        has_same_spec && json::contains(&live["metadata"], &sent["metadata"])
     }
 }

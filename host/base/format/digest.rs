@@ -3,10 +3,7 @@
 use sha2::{Digest, Sha256};
 
 pub(crate) fn hex(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    data_encoding::HEXLOWER.encode(&Sha256::digest(bytes))
 }
 
 /// `sha256:<hex>`.

@@ -29,17 +29,27 @@ pub(crate) fn http_client(authorities: &[CertificateDer<'_>]) -> Result<reqwest:
     http_client_with(authorities, |builder| builder)
 }
 
-/// The same, with further settings.
-pub(crate) fn http_client_with(
-    authorities: &[CertificateDer<'_>],
-    adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
-) -> Result<reqwest::Client> {
-    // It fails only if a provider is installed already.
+/// Settles what all TLS of the process uses, unless the embedding program has done so.
+pub(crate) fn choose_cryptography() {
     #[allow(
         deprecated,
         reason = "the Kubernetes client uses ring too, and one library is enough"
     )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut provider = rustls::crypto::ring::default_provider();
+    // As Go's clients do. With P-384 first, each connection costs a millisecond more at either end.
+    provider
+        .kx_groups
+        .sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
+    // It fails only if a provider is installed already.
+    let _ = provider.install_default();
+}
+
+/// The same as [`http_client`], with further settings.
+pub(crate) fn http_client_with(
+    authorities: &[CertificateDer<'_>],
+    adjust: impl FnOnce(reqwest::ClientBuilder) -> reqwest::ClientBuilder,
+) -> Result<reqwest::Client> {
+    choose_cryptography();
     let unfit = |error| Error::usage(format!("cannot set up TLS: {}", root_cause(&error)));
     let mut trusted = Vec::new();
     for authority in authorities {

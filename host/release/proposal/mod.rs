@@ -138,6 +138,8 @@ pub(super) struct State {
     /// What the task looked for and may not see, though it exists.
     hidden: BTreeSet<Identity>,
     looked_up: Vec<Target>,
+    /// The names that had the release's label, for each collection that was listed whole.
+    pub labelled: HashMap<Identity, Vec<String>>,
     _charge: Option<Charge>,
 }
 

@@ -123,14 +123,21 @@ impl Release {
             name: None,
             ..targets[0].clone()
         };
+        let place = collection.identity();
         let listed = match self.host.list_metadata(collection, "").await {
             Err(fault) if fault.is_rbac() => return Ok(Vec::new()),
             listed => listed?,
         };
         let mut by_name = HashMap::new();
+        let mut labelled = Vec::new();
         for object in listed {
-            by_name.insert(object.meta("name").to_owned(), object);
+            let name = object.meta("name").to_owned();
+            if object["metadata"]["labels"][PART_OF] == *self.id {
+                labelled.push(name.clone());
+            }
+            by_name.insert(name, object);
         }
+        self.proposals.lock().labelled.insert(place, labelled);
         let mut sightings = Vec::new();
         for target in targets {
             let identity = target.identity();

@@ -70,3 +70,23 @@ fn preview_asks_the_server_only_about_what_differs() {
     container(&mut all[2])["image"] = "other".into();
     assert_eq!(applied_anew(&bench, &all, "--dry-run"), ["d2"]);
 }
+
+#[test]
+fn prune_lists_again_only_where_a_member_is_left_over() {
+    let bench = bench();
+    let all: Vec<Value> = (0..40).map(|n| bench.settings(&format!("s{n}"))).collect();
+    let proxy = Proxy::start(&SHARED, |_| Fault::None);
+    let lists_of_a_run = |objects: &[Value]| {
+        let before = proxy.requests().len();
+        let objects = Vec::from_iter(objects);
+        bench.through(&proxy).install(&objects, "").ok();
+        let mut requests = proxy.requests().split_off(before);
+        requests.retain(|line| line.starts_with("GET") && line.contains("/configmaps?"));
+        requests.len()
+    };
+    lists_of_a_run(&all);
+    assert_eq!(lists_of_a_run(&all), 1);
+    lists_of_a_run(&all[1..]);
+    assert!(bench.live(&all[0]).is_null());
+    assert!(bench.live(&all[1]).is_object());
+}

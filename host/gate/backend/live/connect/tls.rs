@@ -28,6 +28,7 @@ fn unfit(error: impl std::error::Error + Send + Sync + 'static) -> Error {
 }
 
 pub(super) fn client_config(config: &Config, identity: Option<&Identity>) -> Result<ClientConfig> {
+    net::choose_cryptography();
     let mut tls = config.rustls_client_config().map_err(unfit)?;
     // In a Pod the library's own verifier stays, as it follows a rotation of the authority's file.
     if let Some(authorities) = &config.root_cert

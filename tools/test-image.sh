@@ -10,7 +10,11 @@ scratch=$(dirname "$KUBECONFIG")
 export KUBECACHEDIR="$scratch/kubectl"
 bundle=$(mktemp -d)
 chmod 755 "$bundle"
-container() { crun --root "$scratch/crun" --cgroup-manager disabled "$@"; }
+# No cgroup is used, yet crun refuses a machine that has both versions of them. So it is shown none.
+container() {
+    unshare --mount sh -c 'mount -t tmpfs none /sys/fs/cgroup && exec crun "$@"' crun \
+        --root "$scratch/crun" --cgroup-manager disabled "$@"
+}
 trap 'container delete --force kubehost; rm -rf "$bundle"' EXIT
 
 umoci unpack --image dist/image:latest "$bundle/image"
@@ -44,7 +48,9 @@ mv "$bundle/config.json" "$bundle/image/config.json"
 container run --detach --pid-file "$scratch/pid" --bundle "$bundle/image" kubehost
 
 kubectl apply -f examples/served/platform.yaml >/dev/null
-kubectl apply -f examples/served/stack.yaml >/dev/null
+# Without the example's chart, which would be looked for on the network.
+kubectl create --dry-run=client -o json -f examples/served/stack.yaml | jq 'select(.spec.files == null)' |
+    kubectl apply -f - >/dev/null
 kubectl -n platform wait --for=condition=Ready automation/mesh automation/kiali --timeout=5m
 
 process=/proc/$(cat "$scratch/pid")

@@ -90,7 +90,13 @@ pub fn sync(rig: &Rig, table: &mut Table) {
         {
             let (sample, running) =
                 converge(rig, count, || rig.shell.program(program).start(arguments));
-            drop(running);
+            // A host that is killed leaves its Lease, and the next would wait for that.
+            if *who == "host" {
+                running.signaller(15)();
+                running.finish().ok();
+            } else {
+                drop(running);
+            }
             let essence = |object: &Value| {
                 json!([
                     object["metadata"]["labels"],

@@ -183,7 +183,7 @@ impl Attempt<'_> {
             if let Some(obstacle) = &self.desired.obstacle {
                 return self.wait_for(obstacle).await;
             }
-            self.uninstall().await?;
+            Box::pin(self.uninstall()).await?;
         }
         if matches!(action, Action::Uninstall | Action::LetGo) {
             self.set_finalizer(false).await?;
@@ -234,7 +234,7 @@ impl Attempt<'_> {
 
     async fn run(&self) -> Result<()> {
         let tenant = self.tenant().await?;
-        let admitted = tenant.admit(&self.inputs).await?;
+        let admitted = Box::pin(tenant.admit(&self.inputs)).await?;
         *self.dependence.lock() = PolicyDependence::OnOne(admitted.policy.revision.clone());
         let plugin = &admitted.run.plugin;
         let is_output_secret = plugin.manifest().permissions.proposes();
@@ -251,7 +251,7 @@ impl Attempt<'_> {
         self.status.set(Reason::Running, "", facts).await;
 
         let began = Instant::now();
-        let run = tenant.start(admitted.run, &admitted.policy);
+        let run = Box::pin(tenant.start(admitted.run, &admitted.policy));
         let result = self.status.follow(run).await;
         drop(admitted.meter);
         if self.stop.is_cancelled() {
@@ -301,7 +301,9 @@ impl Attempt<'_> {
             self.status.announce("ReleaseKept", &message, true).await;
             return Ok(());
         }
-        self.status.follow(tenant.uninstall(&record)).await
+        self.status
+            .follow(Box::pin(tenant.uninstall(&record)))
+            .await
     }
 
     async fn report_success(&self, outcome: Outcome, is_output_secret: bool) {

@@ -98,7 +98,11 @@ pub(super) async fn run(
         let declared = invoker.call(Export::Watches).await?.output;
         Watches::open(declared, invoker.gate(), cache, mode.patience()).await
     };
-    let Some(watches) = stop.run_until_cancelled(start).await.transpose()? else {
+    let Some(watches) = stop
+        .run_until_cancelled(Box::pin(start))
+        .await
+        .transpose()?
+    else {
         return mode.stopped();
     };
     let mut controller = Controller {
@@ -123,7 +127,7 @@ pub(super) async fn run(
     if keys.values().any(Object::has_finalizers) {
         let report = stranded::report(invoker.gate(), &controller.watches.keys);
         // It is only advice, and must not hold up the stop.
-        let _ = tokio::time::timeout(GRACE, report).await;
+        let _ = tokio::time::timeout(GRACE, Box::pin(report)).await;
     }
     mode.stopped()
 }

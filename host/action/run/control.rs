@@ -58,7 +58,7 @@ impl Run {
         let stop = &session.deadline.stop;
         let mut started = None;
         let work = async {
-            let Some(ready) = stop.run_until_cancelled(start).await else {
+            let Some(ready) = stop.run_until_cancelled(Box::pin(start)).await else {
                 return mode.stopped();
             };
             let (invoker, leases) = &*started.insert(ready?);
@@ -93,7 +93,7 @@ impl Run {
             files: Files::new(),
         };
         let gate = gates.plugin(None);
-        let outcome = self.outcome(returned, gates, &gate, None);
+        let outcome = Box::pin(self.outcome(returned, gates, &gate, None));
         session
             .deadline
             .timed(&limits, &session.reporter, outcome)

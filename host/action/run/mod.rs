@@ -144,7 +144,7 @@ impl Run {
         let endpoint = session.connection.endpoint().await;
         let namespace = session.namespace_for(Some(plugin), &endpoint)?;
         let input = session
-            .bounded(self.prepare_input(&endpoint, &namespace))
+            .bounded(Box::pin(self.prepare_input(&endpoint, &namespace)))
             .await?;
         let redactor = &session.reporter.redactor;
         for secret in input.secrets.values().flatten() {
@@ -159,8 +159,10 @@ impl Run {
         let harmless = self.harmless(&endpoint, &namespace);
         let gates = self.open_gates(endpoint, &name, &scope, &harmless).await?;
         let result = match plugin.world() {
-            World::Controller => self.run_controller(&gates, &name, input).await,
-            World::Task { .. } => self.run_task(&gates, name, input, harmless, attempt).await,
+            World::Controller => Box::pin(self.run_controller(&gates, &name, input)).await,
+            World::Task { .. } => {
+                Box::pin(self.run_task(&gates, name, input, harmless, attempt)).await
+            }
         };
         result.map_err(|error| self.with_way_on(error, &gates, attempt.as_ref()))
     }

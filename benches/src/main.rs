@@ -5,6 +5,7 @@
 mod ceiling;
 mod charts;
 mod databases;
+mod large_chart;
 mod mesh;
 mod nodes;
 mod objects;
@@ -22,7 +23,7 @@ use table::Table;
 
 type Group = fn(&Rig, &mut Table);
 
-const GROUPS: [(&str, Group); 16] = [
+const GROUPS: [(&str, Group); 17] = [
     ("mesh", mesh::install),
     ("one", objects::one),
     ("many", objects::many),
@@ -30,6 +31,7 @@ const GROUPS: [(&str, Group); 16] = [
     ("ceiling", ceiling::measure),
     ("templates", charts::templates),
     ("charts", charts::installs),
+    ("large-chart", large_chart::render),
     ("revisions", revisions::upgrade),
     ("stack", stack::install),
     ("wake", wake::measure),

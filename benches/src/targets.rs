@@ -1,7 +1,7 @@
 //! What the figures should be, and whether they are.
 
 use crate::{
-    ceiling, charts, databases, mesh, nodes, objects, revisions, soak, stack,
+    ceiling, charts, databases, large_chart, mesh, nodes, objects, revisions, soak, stack,
     table::{Figure, Key, Table, show},
     tenants, wake,
 };
@@ -34,6 +34,8 @@ const TARGETS: &[(&str, Target)] = &[
     (objects::UNCHANGED_COLD, Time("kubectl", 0.2)),
     (objects::DIFF, Time("kubectl", 0.1)),
     (stack::TEN_CHARTS, Time(stack::SCRIPT, 0.25)),
+    (large_chart::MANY, TimeOf(large_chart::FEW, 11.0)),
+    (large_chart::MANY, MemoryOf(large_chart::FEW, 11.0)),
     (revisions::MANY, TimeOf(revisions::FEW, 11.0)),
     (revisions::MANY, MemoryOf(revisions::FEW, 11.0)),
     (soak::HOSTILE, TimeOf(soak::CALM, 2.0)),

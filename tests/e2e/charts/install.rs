@@ -157,6 +157,31 @@ fn skip_crds_leaves_them_out() {
 }
 
 #[test]
+fn block_at_the_end_of_an_object_has_the_line_breaks_that_helm_gives_it() {
+    let bench = bench();
+    let object = |name: &str, annotations: &str, style: &str| {
+        format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{{{ .Release.Name }}}}-{name}\n  \
+             annotations: {{{annotations}}}\ndata:\n  text: {style}\n    a\n"
+        )
+    };
+    let inner = object("inner", "", "|+");
+    Chart::new(&bench)
+        .template("a", format!("{inner}\n---\n{}", object("kept", "", "|+")))
+        .template("b", object("clipped", "", "|"))
+        .template("c", object("hook", "helm.sh/hook: pre-install", "|+"))
+        .template("d", object("last", "", "|+"));
+    helm(&bench, &format!("install theirs web -n {}", bench.ns));
+    bench.install_chart("").ok();
+    for name in ["inner", "kept", "clipped", "hook", "last"] {
+        let [ours, theirs] = ["web", "theirs"]
+            .map(|release| bench.data_of("configmaps", &format!("{release}-{name}")));
+        assert!(ours["text"].is_string(), "{name}");
+        assert_eq!(ours, theirs, "{name}");
+    }
+}
+
+#[test]
 fn object_that_a_chart_has_twice_is_written_once() {
     let bench = bench();
     Chart::new(&bench)

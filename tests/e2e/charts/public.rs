@@ -99,9 +99,6 @@ fn differences(ones: &Objects, others: &Objects) -> Vec<String> {
 fn compare_installs(case: &Case, helms: &Bench, ours: &Bench) -> Option<Vec<String>> {
     let what = format!("r {} -n {} --no-hooks", case.arguments, ours.ns);
     let by_helm = helms.program("helm");
-    let rehearsed = by_helm.run(&format!(
-        "template {what} --dry-run=server --take-ownership"
-    ));
     // The CRDs of earlier cases have stayed.
     let helms_run = by_helm.run(&format!("install {what} --take-ownership"));
     // Where a chart could yet define a missing kind, the host waits for it, and Helm does not.
@@ -114,22 +111,18 @@ fn compare_installs(case: &Case, helms: &Bench, ours: &Bench) -> Option<Vec<Stri
         (_, 0) => return Some(vec![format!("only Helm fails: {}", helms_run.stderr)]),
         _ => return None,
     }
-    let manifest = helm(helms, &format!("get manifest r -n {}", helms.ns)).stdout;
     let everything = helm(
         helms,
-        &format!("template {what} --dry-run=server --include-crds"),
+        &format!("template {what} --dry-run=server --take-ownership --include-crds"),
     );
     let expected = through_kubectl(helms, "get", &everything.stdout);
     let actual = through_kubectl(ours, "get --ignore-not-found", &everything.stdout);
     let mut found = differences(&expected, &actual);
     if !found.is_empty() {
         let read = |text| through_kubectl(helms, "create --dry-run=client --validate=false", text);
-        let again = if rehearsed.code == 0 {
-            &rehearsed
-        } else {
-            &everything
-        };
-        let random = differences(&read(&manifest), &read(&again.stdout));
+        // Without a cluster, no lookup finds what the install has generated.
+        let [one, other] = [(); 2].map(|()| helm(helms, &format!("template {what}")).stdout);
+        let random = differences(&read(&one), &read(&other));
         found.retain(|difference| !random.contains(difference));
     }
     let written = our_run.json()["changes"].as_array().unwrap().len();

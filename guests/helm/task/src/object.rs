@@ -84,7 +84,13 @@ impl Object {
     /// `None` if the document has nothing but comments.
     pub fn of_rendered(rendered: helm_chart::Document, namespace: &str) -> Result<Option<Self>> {
         let name = format!("the output of {}", rendered.source);
-        let Some(document) = files::parse(&name, &*rendered.text)?.into_iter().next() else {
+        let mut text = rendered.text.to_vec();
+        // Helm installs members from one stream, in which each gets a further line break. That
+        // counts where the object ends in a `|+` block.
+        if rendered.hook.is_none() {
+            text.push(b'\n');
+        }
+        let Some(document) = files::parse(&name, &*text)?.into_iter().next() else {
             return Ok(None);
         };
         let role = rendered.hook.map_or(Role::Member, Role::Hook);

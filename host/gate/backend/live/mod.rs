@@ -142,6 +142,7 @@ impl Cluster {
     async fn send(&self, cleared: &Cleared<'_>) -> CallResult<Reply> {
         let began = Instant::now();
         let mut made = 0;
+        let mut internal_errors = 0;
         loop {
             cleared.before_attempt().await?;
             let failure = match self.attempt(cleared).await? {
@@ -157,9 +158,11 @@ impl Cluster {
                 cleared.reporter().emit(Event::Progress(progress));
             }
             made += 1;
+            internal_errors += u32::from(failure.error.code() == 500);
             let message = failure.error.message.clone();
             let attempts = Attempts {
                 made,
+                internal_errors,
                 elapsed: began.elapsed(),
             };
             let pause = retry::pause_after(failure, cleared.request(), attempts, self.health())?;

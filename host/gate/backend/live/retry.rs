@@ -65,6 +65,8 @@ impl Health {
 #[derive(Clone, Copy)]
 pub(super) struct Attempts {
     pub made: u32,
+    /// How many of them ended in a 500.
+    pub internal_errors: u32,
     pub elapsed: Duration,
 }
 
@@ -91,7 +93,9 @@ pub(super) fn pause_after(
         Retry::Lagging => (ADMISSION_LAG, None),
         Retry::Unsure(asked) if awaits_api => (request.patience, asked),
         _ if !health.ever_reached && attempts.made >= FIRST_CONTACT_ATTEMPTS => return Err(error),
-        _ if error.code() == 500 && attempts.made >= INTERNAL_ERROR_ATTEMPTS => return Err(error),
+        _ if error.code() == 500 && attempts.internal_errors >= INTERNAL_ERROR_ATTEMPTS => {
+            return Err(error);
+        }
         Retry::Safe(asked) | Retry::Unsure(asked) => (RETRY_FOR, asked),
     };
     let pause = asked.unwrap_or_else(|| backoff(attempts.made - 1));
@@ -126,6 +130,7 @@ mod tests {
     };
     const FIRST: Attempts = Attempts {
         made: 1,
+        internal_errors: 0,
         elapsed: Duration::ZERO,
     };
 
@@ -178,6 +183,7 @@ mod tests {
         let late = Attempts {
             made: 20,
             elapsed: 5 * RETRY_FOR,
+            ..FIRST
         };
         assert!(after(503, &patient, late, HEALTHY).is_ok());
         let hasty = Request {
@@ -195,8 +201,20 @@ mod tests {
         let late = Attempts {
             made: 20,
             elapsed: RETRY_FOR,
+            ..FIRST
         };
         assert_eq!(after(503, &read(), late, HEALTHY).unwrap_err().code(), 503);
+    }
+
+    #[test]
+    fn only_internal_errors_count_towards_giving_up_on_them() {
+        let with = |internal_errors| Attempts {
+            made: 7,
+            internal_errors,
+            ..FIRST
+        };
+        assert!(after(500, &read(), with(1), HEALTHY).is_ok());
+        assert!(after(500, &read(), with(7), HEALTHY).is_err());
     }
 
     #[test]

@@ -69,9 +69,9 @@ fn plugin_that_is_slow_to_compile_reaches_its_limit() {
     // A server of its own, as the compiler would keep the shared one busy.
     let stage = fresh();
     let _server = stage.serve("");
-    stage
-        .api
-        .apply(&policy("hasty", json!({"limits": {"compileTime": "2s"}})));
+    // The module takes seconds to compile, so no machine is fast enough for this.
+    let limits = json!({"limits": {"compileTime": "20ms"}});
+    stage.api.apply(&policy("hasty", limits));
     let body = "(loop (br_if 0 (local.tee 0 (i32.mul (local.get 0) (local.get 0)))))".repeat(400);
     let functions = format!("(func (local i32) {body})").repeat(200);
     pack_module(&stage.publisher, "slow.wasm", &functions);

@@ -152,6 +152,16 @@ impl Plugin {
         input.prepare(self.manifest().schema()).map(drop)
     }
 
+    /// Validates an input, and fills in its defaults.
+    pub(crate) fn prepare(&self, input: &input::Input) -> Result<input::Prepared> {
+        let schema = self.manifest().schema();
+        // A bundled plugin's own defaults need no check, and to compile its schema takes a while.
+        if self.is_bundled() && input.is_empty() && !schema.requires_any() {
+            return input.merge(schema);
+        }
+        input.prepare(schema)
+    }
+
     pub(crate) fn code_hash(&self) -> &str {
         &self.contents.code_hash
     }
@@ -232,5 +242,21 @@ impl Plugin {
 impl fmt::Debug for Plugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Plugin({} {})", self.name(), self.digest())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn empty_input_of_a_bundled_plugin_fares_as_if_it_were_checked() {
+        let empty = input::Input::new();
+        for (name, _) in bundled::ALL {
+            let plugin = Plugin::bundled(name).unwrap();
+            let full = |prepared: Result<input::Prepared>| prepared.ok().map(|it| it.full);
+            let checked = empty.prepare(plugin.manifest().schema());
+            assert_eq!(full(plugin.prepare(&empty)), full(checked), "{name}");
+        }
     }
 }

@@ -24,7 +24,7 @@ impl Run {
     ) -> Result<Prepared> {
         let schema = self.plugin.manifest().schema();
         if !self.options.reuse_input {
-            return self.input.prepare(schema);
+            return self.plugin.prepare(&self.input);
         }
         let scope = Scope {
             namespace,

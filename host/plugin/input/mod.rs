@@ -146,6 +146,10 @@ impl Input {
         self
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
     pub(crate) fn prepare(&self, schema: Schema<'_>) -> Result<Prepared> {
         let mut prepared = self.merge(schema)?;
         validate::check(schema, &prepared.full)?;

@@ -51,6 +51,10 @@ impl<'a> Schema<'a> {
             .any(|required| required == key)
     }
 
+    pub fn requires_any(self) -> bool {
+        !self.0.items("required").is_empty()
+    }
+
     pub fn types(self) -> Vec<&'a str> {
         match &self.0["type"] {
             Value::Array(types) => types.iter().filter_map(Value::as_str).collect(),

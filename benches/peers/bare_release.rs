@@ -12,18 +12,13 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Secret},
 };
 use kube::api::{Api, Patch, PatchParams, PostParams};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 const RECORD_BYTES: usize = 800;
 const INDEX_BYTES: usize = 1000;
 
-fn typed<T: DeserializeOwned>(object: Value) -> T {
-    serde_json::from_value(object).unwrap()
-}
-
 fn holding(kind: &str, name: &str, text: &str) -> Patch<Value> {
-    let metadata = json!({"name": name});
+    let metadata = json!({"name": name, "labels": {"part-of": "bare"}});
     Patch::Apply(
         json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"key": text}}),
     )
@@ -41,16 +36,22 @@ async fn main() {
     let create = PostParams::default();
     let apply = PatchParams::apply("bare").validation_ignore();
 
-    let lease = typed(json!({"metadata": {"name": "lease"}, "spec": {"holderIdentity": "bare"}}));
+    let lease = Patch::Apply(json!({
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": {"name": "lease"},
+        "spec": {"holderIdentity": "bare"},
+    }));
     let who = SelfSubjectReview::default();
     tokio::try_join!(
-        leases.create(&create, &lease),
+        leases.patch("lease", &apply, &lease),
         callers.create(&create, &who)
     )
     .unwrap();
     tokio::try_join!(config_maps.get_opt("record"), secrets.get_opt("index")).unwrap();
     let anything = json!({"verb": "*", "group": "*", "resource": "*"});
-    let question = typed(json!({"spec": {"resourceAttributes": anything}}));
+    let question = json!({"spec": {"resourceAttributes": anything}});
+    let question = serde_json::from_value(question).unwrap();
     tokio::try_join!(
         config_maps.get_opt("item-0"),
         rights.create(&create, &question)
@@ -59,12 +60,16 @@ async fn main() {
 
     let store = async |name: &str, text: &str| {
         let object = holding("ConfigMap", name, text);
-        config_maps.patch(name, &apply, &object).await.unwrap();
+        config_maps.patch(name, &apply, &object).await
     };
-    store("record", &"a".repeat(RECORD_BYTES)).await;
-    store("item-0", "value").await;
+    store("record", &"a".repeat(RECORD_BYTES)).await.unwrap();
+    store("item-0", "value").await.unwrap();
     let index = holding("Secret", "index", &"A".repeat(INDEX_BYTES));
-    secrets.patch("index", &apply, &index).await.unwrap();
-    store("record", &"b".repeat(RECORD_BYTES)).await;
+    let result = "b".repeat(RECORD_BYTES);
+    tokio::try_join!(
+        secrets.patch("index", &apply, &index),
+        store("record", &result)
+    )
+    .unwrap();
     leases.delete("lease", &Default::default()).await.unwrap();
 }

@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::{
     Inventory, Record, Release,
     autoscaler::Autoscaled,
-    record::{self, Kind, LastRun, RunResult, Success},
+    record::{self, Kind, LastRun, Origin, RunResult, Success},
 };
 use crate::{
     base::{
@@ -179,7 +179,8 @@ impl Release {
         let Some(mut record) = self.record.lock().await.clone() else {
             // A hook may have failed before any member was applied.
             if let Err(error) = result {
-                self.end_revision(&LastRun::after(error), None).await?;
+                let ending = self.ending(&LastRun::after(error), None).await;
+                self.end_revision(ending).await?;
             }
             return Ok(());
         };
@@ -187,32 +188,56 @@ impl Release {
             return Ok(());
         };
         match result {
-            Ok(output) => {
-                record.plugin = origin.clone();
-                record.grants = self.host.context().grants.asked.clone();
-                record.installer = Some(self.options.installer.clone());
-                record.last_run = LastRun::now(RunResult::Succeeded, None);
-                let shared = self.applied.lock().shared.clone();
-                record.shared = (shared.len() <= record::MOST_SHARED).then_some(shared);
-                record.package = self.proposals.lock().package.clone().flatten();
-                let mut success = if record.grants.proposes() {
-                    Success::now_withheld()
-                } else {
-                    Success::now(&self.options.input, output)
-                };
-                success.revision = self.end_revision(&record.last_run, Some(output)).await?;
-                record.last_success = Some(success);
-            }
+            Ok(output) => self.record_success(record, origin, output).await,
             // Its proposal was refused or never made, so the release is as it was.
-            Err(_) if self.only_proposes() && !self.has_begun().await => return Ok(()),
+            Err(_) if self.only_proposes() && !self.has_begun().await => Ok(()),
             Err(error) => {
                 record.last_run = LastRun::after(error);
+                self.update_inventory(&mut record, false);
+                self.store(&record).await?;
+                let ending = self.ending(&record.last_run, None).await;
+                self.end_revision(ending).await.map(drop)
             }
         }
-        self.update_inventory(&mut record, result.is_ok());
-        self.store(&record).await?;
-        if result.is_err() {
-            self.end_revision(&record.last_run, None).await?;
+    }
+
+    /// The revision and the record are written side by side. Each is true without the other, so a
+    /// crash may leave either, and the next run writes both.
+    async fn record_success(
+        &self,
+        mut record: Record,
+        origin: &Origin,
+        output: &Value,
+    ) -> Result<()> {
+        record.plugin = origin.clone();
+        record.grants = self.host.context().grants.asked.clone();
+        record.installer = Some(self.options.installer.clone());
+        record.last_run = LastRun::now(RunResult::Succeeded, None);
+        let shared = self.applied.lock().shared.clone();
+        record.shared = (shared.len() <= record::MOST_SHARED).then_some(shared);
+        record.package = self.proposals.lock().package.clone().flatten();
+        let mut success = if record.grants.proposes() {
+            Success::now_withheld()
+        } else {
+            Success::now(&self.options.input, output)
+        };
+        let ending = self.ending(&record.last_run, Some(output)).await;
+        success.revision = ending.number;
+        record.last_success = Some(success);
+
+        let store_record = async {
+            self.update_inventory(&mut record, true);
+            self.store(&record).await
+        };
+        let (kept, stored) = tokio::join!(Box::pin(self.end_revision(ending)), store_record);
+        stored?;
+        let kept = kept?;
+        // The server has refused the revision.
+        if let Some(success) = &mut record.last_success
+            && success.revision != kept
+        {
+            success.revision = kept;
+            self.store(&record).await?;
         }
         Ok(())
     }

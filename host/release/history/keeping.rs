@@ -37,6 +37,15 @@ pub(crate) struct Keeper {
     has_ended: bool,
 }
 
+/// What a run's end means for the history.
+#[derive(Default)]
+pub(in crate::release) struct Ending {
+    /// Of the revision that stands for the run.
+    pub number: Option<u64>,
+    /// That revision, unless the history has it as it is.
+    unstored: Option<Revision>,
+}
+
 impl Release {
     pub(in crate::release) fn history_store(&self) -> Store<'_> {
         Store {
@@ -222,23 +231,23 @@ impl Release {
         self.store_revision(&mut keeper, revision, most).await
     }
 
-    /// Stores how the run ended, and gives the number of the revision that stands for it.
-    pub(in crate::release) async fn end_revision(
+    /// Works out the revision that says how the run ended. [`Release::end_revision`] stores it.
+    pub(in crate::release) async fn ending(
         &self,
         ending: &LastRun,
         output: Option<&Value>,
-    ) -> Result<Option<u64>> {
+    ) -> Ending {
         let Some(origin) = self.keeps_history() else {
-            return Ok(None);
+            return Ending::default();
         };
         let has_succeeded = ending.result == RunResult::Succeeded;
         let mut keeper = self.history.lock().await;
         if std::mem::replace(&mut keeper.has_ended, true) || !(keeper.has_begun || has_succeeded) {
-            return Ok(None);
+            return Ending::default();
         }
         let source = self.source_digest(&mut keeper, origin);
         let Some(index) = &keeper.index else {
-            return Ok(None);
+            return Ending::default();
         };
 
         // A run goes on with the revision that it, or a killed run of the same source, began.
@@ -252,25 +261,22 @@ impl Release {
         // A killed run may have made the changes that this one found made.
         let follows_crash = begun.is_some() && begun != keeper.ahead;
         let before = index.revisions.iter().rfind(|one| one.number() < number);
-        let most = self
-            .options
-            .history
-            .most
-            .map_or(DEFAULT_REVISIONS, usize::from);
-
         if let Some(before) = before
             && !follows_crash
             && self.changes_nothing(before, &revision)
         {
             if !has_succeeded {
-                return Ok(None);
+                return Ending::default();
             }
             let is_as_stored = before.source == revision.source
                 && before.objects == revision.objects
                 && before.output == revision.output
-                && index.revisions.len() <= most;
+                && index.revisions.len() <= self.most_revisions();
             if is_as_stored && begun.is_none() {
-                return Ok(Some(before.number()));
+                return Ending {
+                    number: Some(before.number()),
+                    unstored: None,
+                };
             }
             // The revision stays, and is from now on run again from today's source.
             revision.summary = Summary {
@@ -279,9 +285,25 @@ impl Release {
                 ..before.summary.clone()
             };
         }
-        let number = revision.number();
-        self.store_revision(&mut keeper, revision, most).await?;
-        Ok(keeper.index.as_ref().map(|_| number))
+        Ending {
+            number: Some(revision.number()),
+            unstored: Some(revision),
+        }
+    }
+
+    /// Gives the ending's number, or `None` if it turns out that no history can be kept.
+    pub(in crate::release) async fn end_revision(&self, ending: Ending) -> Result<Option<u64>> {
+        let mut keeper = self.history.lock().await;
+        if let Some(revision) = ending.unstored {
+            self.store_revision(&mut keeper, revision, self.most_revisions())
+                .await?;
+        }
+        Ok(keeper.index.as_ref().and(ending.number))
+    }
+
+    fn most_revisions(&self) -> usize {
+        let chosen = self.options.history.most;
+        chosen.map_or(DEFAULT_REVISIONS, usize::from)
     }
 
     fn changes_nothing(&self, before: &Revision, now: &Revision) -> bool {

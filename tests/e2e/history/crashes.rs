@@ -74,3 +74,29 @@ fn rollback_survives_a_kill_at_every_request() {
 fn atomic_failure_survives_a_kill_at_every_request() {
     survives_every_crash(|| prepared(true), "install web next.yaml --atomic", 1);
 }
+
+/// The record and the revision are written side by side, so a kill may leave the record alone.
+#[test]
+fn success_that_only_the_record_has_becomes_a_revision() {
+    let bench = bench();
+    let proxy = Proxy::start(&SHARED, |request| {
+        if request.starts_with("PATCH") && request.contains(super::INDEX) {
+            Fault::Refuse(429)
+        } else {
+            Fault::None
+        }
+    });
+    bench
+        .files
+        .write("web.yaml", stream(&[&bench.settings("a")]));
+    let command = format!("install web web.yaml --lease-seconds 1 -n {}", bench.ns);
+    let running = bench.through(&proxy).start(&command);
+    eventually("the record has the success", || {
+        let status = bench.cmd("status web");
+        status.stdout.contains("succeeded")
+    });
+    drop(running);
+    assert_eq!(bench.revision_secrets(), [""; 0]);
+    bench.run(&command).ok();
+    assert_eq!(bench.revisions("web"), ["1 succeeded"]);
+}

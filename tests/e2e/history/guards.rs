@@ -103,6 +103,24 @@ fn account_without_the_secrets_goes_on_with_a_warning() {
 }
 
 #[test]
+fn record_names_no_revision_that_the_server_refused() {
+    let proxy = Proxy::start(&SHARED, |request| {
+        if request.starts_with("PATCH") && request.contains(super::INDEX) {
+            Fault::Refuse(422)
+        } else {
+            Fault::None
+        }
+    });
+    let bench = bench();
+    bench
+        .through(&proxy)
+        .install_version("1", "")
+        .expect(0, &["keeps no history"]);
+    // Only a success without a number is listed from the record.
+    assert_eq!(bench.revisions("web"), ["1 succeeded"]);
+}
+
+#[test]
 fn newer_or_damaged_history_is_left_untouched() {
     let bench = bench();
     bench.install_version("1", "").ok();

@@ -126,6 +126,13 @@ impl Session {
         }
     }
 
+    /// Whether a release may be opened while its plugin starts. A tenant's run may wait long for its
+    /// turn, and is to hold no Lease meanwhile.
+    pub(super) fn opens_ahead(&self) -> bool {
+        let endpoint = self.connection.preset.as_ref();
+        self.tenancy.is_none() && endpoint.is_some_and(|endpoint| endpoint.needs_no_login())
+    }
+
     /// For a run that holds the Lease.
     pub(super) fn full_bookkeeping(&self) -> Bookkeeping {
         Bookkeeping::Write {

@@ -63,6 +63,8 @@ pub fn main() -> ExitCode {
     if cli.verbose > 0 && !matches!(cli.command, Command::Serve(_)) {
         log::show_on(context.terminal.clone());
     }
+    // The process's end frees the compiled code sooner than dropping it would.
+    std::mem::forget(context.session.host.clone());
     let error = match block_on(dispatch(cli.command, context.clone())) {
         Ok(code) => return ExitCode::from(code),
         Err(error) => error,

@@ -13,6 +13,7 @@ pub(crate) mod lease;
 mod members;
 mod name;
 mod namespace;
+mod opening;
 pub(crate) mod proposal;
 mod prune;
 mod receipts;
@@ -26,10 +27,7 @@ mod update;
 
 use std::{
     collections::BTreeSet,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -43,19 +41,19 @@ pub(crate) use helm::HelmRelease;
 pub(crate) use inventory::Inventory;
 pub(crate) use name::Name;
 pub(crate) use namespace::ensure_namespace;
+pub(crate) use opening::Opening;
 pub(crate) use prune::PruneOptions;
 pub(crate) use record::Record;
 pub(crate) use removal::{Removal, RemovalOptions, Spared};
 
 use crate::{
     base::{
-        error::{Error, ErrorKind, Result},
+        error::{Error, Result},
         progress::Reporter,
-        remedy::Remedy,
     },
     gate::{Gates, HostGate, ReleaseScope},
     k8s::{PART_OF, managed_fields},
-    plugin::{files::Tree, input, permissions::consent::Consent},
+    plugin::{files::Tree, permissions::consent::Consent},
 };
 use history::HistoryOptions;
 use lease::Leases;
@@ -137,6 +135,8 @@ pub(crate) struct Release {
     id: String,
     host: HostGate,
     lease_keeper: HostGate,
+    /// The record, once the Lease has been taken and that and the history have been read.
+    fetched: OnceCell<Result<Option<Record>>>,
     opened: OnceCell<Result<()>>,
     leases: OnceLock<Leases>,
     is_leased: watch::Sender<bool>,
@@ -178,6 +178,8 @@ impl Release {
             options,
             host: gates.host(),
             lease_keeper: gates.lease_keeper(),
+            fetched: OnceCell::new(),
+
             opened: OnceCell::new(),
             leases: OnceLock::new(),
             is_leased: watch::Sender::new(false),
@@ -216,167 +218,8 @@ impl Release {
             || earlier.is_some_and(|all| all.contains(manager))
     }
 
-    async fn open_now(&self) -> Result<()> {
-        let options = &self.options;
-        match options.bookkeeping {
-            Bookkeeping::None => return Ok(()),
-            Bookkeeping::Write { lease_duration } => {
-                // The revision will name the caller. Asked now, that delays nothing.
-                let learn_caller = async {
-                    if options.origin.is_some() {
-                        self.host.caller().await;
-                    }
-                };
-                tokio::join!(self.take_leases(lease_duration), learn_caller).0?;
-            }
-            Bookkeeping::Read | Bookkeeping::ReadIfAllowed => {
-                if namespace::is_missing(&self.host).await? {
-                    self.meet_missing_namespace().await?;
-                }
-            }
-        }
-        if self.lacks_namespace() {
-            return Ok(());
-        }
-        let read_history = async {
-            if self.leases.get().is_some() && options.origin.is_some() {
-                self.read_history().await?;
-            }
-            Ok::<_, Error>(())
-        };
-        let (record, history) = tokio::join!(Record::read(&self.host, self.name()), read_history);
-        let record = match record {
-            Err(error)
-                if error.kind() == ErrorKind::Denied
-                    && options.bookkeeping == Bookkeeping::ReadIfAllowed =>
-            {
-                None
-            }
-            read => read?,
-        };
-        history?;
-        self.join_history(record.as_ref()).await?;
-        let Some(record) = record else { return Ok(()) };
-        self.check_installer(&record).await?;
-        if let Some(origin) = &options.origin {
-            self.check_takeover(&record.plugin, origin).await?;
-            self.warn_of_dropped_input(&record);
-        }
-        self.before.get_or_init(|| record.clone());
-        *self.record.lock().await = Some(record);
-        Ok(())
-    }
-
-    fn lacks_namespace(&self) -> bool {
-        self.lacks_namespace.load(Ordering::Relaxed)
-    }
-
-    /// A task that writes only what it proposes gets its namespace once that is agreed to, so that
-    /// a refusal leaves nothing behind.
-    async fn meet_missing_namespace(&self) -> Result<()> {
-        let asked = &self.host.context().grants.asked;
-        if asked.proposes() && !asked.writes_unproposed() {
-            self.lacks_namespace.store(true, Ordering::Relaxed);
-            return Ok(());
-        }
-        namespace::create_or_refuse(&self.host, self.options.create_namespace).await
-    }
-
-    /// Does what opening the release had to leave undone.
-    async fn open_in_new_namespace(&self, create: bool) -> Result<()> {
-        if create {
-            namespace::create_or_refuse(&self.host, true).await?;
-        }
-        self.lacks_namespace.store(false, Ordering::Relaxed);
-        let Bookkeeping::Write { lease_duration } = self.options.bookkeeping else {
-            return Ok(());
-        };
-        self.take_leases(lease_duration).await?;
-        if self.lacks_namespace() || Record::read(&self.host, self.name()).await?.is_some() {
-            let error = Error::failed("another run changed the namespace while this one began");
-            return Err(error.remedy(Remedy::RunAgain));
-        }
-        Ok(())
-    }
-
-    /// Takes none if the namespace is left missing.
-    async fn take_leases(&self, duration: Duration) -> Result<()> {
-        let names = self.options.name.leases();
-        let leases = match Leases::take(&self.lease_keeper, &names, duration).await {
-            Err(fault)
-                if fault
-                    .api()
-                    .is_some_and(|error| error.is_missing_namespace()) =>
-            {
-                self.meet_missing_namespace().await?;
-                if self.lacks_namespace() {
-                    return Ok(());
-                }
-                Leases::take(&self.lease_keeper, &names, duration).await?
-            }
-            taken => taken?,
-        };
-        self.host
-            .fence_with(self.leases.get_or_init(|| leases).fence.clone());
-        self.is_leased.send_replace(true);
-        Ok(())
-    }
-
-    fn warn_of_dropped_input(&self, record: &Record) {
-        let Some(earlier) = record.last_input() else {
-            return;
-        };
-        for path in input::dropped_paths(earlier, &self.options.input) {
-            let text = format!("input {path} was set last time and is not now");
-            self.reporter().warn_with(text, Remedy::ReuseInput);
-        }
-    }
-
-    /// An Automation undoes at its next run whatever a user does to its release.
-    async fn check_installer(&self, record: &Record) -> Result<()> {
-        let options = &self.options;
-        let is_automations = matches!(record.installer, Some(Installer::Automation(_)));
-        let writes = matches!(options.bookkeeping, Bookkeeping::Write { .. });
-        let is_only_looked_at = !writes && options.origin.is_none();
-        if !is_automations || options.installer != Installer::User || is_only_looked_at {
-            return Ok(());
-        }
-        let fact = format!(
-            "the release {:?} belongs to an Automation, whose next run will undo what this one does",
-            self.name()
-        );
-        if writes
-            && options.asks_before_automation
-            && !options.consent.obtain(format!("{fact}.\nGo ahead?")).await
-        {
-            return Err(Error::denied(fact).remedy(Remedy::OverrideAutomation));
-        }
-        self.reporter().warn(fact);
-        Ok(())
-    }
-
     fn is_rollback(&self) -> bool {
         self.options.history.rollback.is_some()
-    }
-
-    /// Fails unless `origin` is the release's own plugin, or the user lets it have the release.
-    pub async fn check_takeover(&self, owner: &Origin, origin: &Origin) -> Result<()> {
-        let fact = format!(
-            "the release {:?} belongs to {}, not {}",
-            self.name(),
-            owner.identity,
-            origin.identity
-        );
-        if owner.identity == origin.identity
-            || self
-                .options
-                .consent
-                .obtain(format!("{fact}.\nTake it over?"))
-                .await
-        {
-            return Ok(());
-        }
-        Err(Error::denied(fact).remedy(Remedy::TakeOver))
     }
 
     /// Ends when the Lease is lost, and never otherwise.

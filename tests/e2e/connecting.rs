@@ -188,6 +188,23 @@ fn exec_plugin_is_told_that_there_is_no_terminal() {
 }
 
 #[test]
+fn failed_login_is_tried_once() {
+    let host = host_with_plugin(&SHARED, &[]);
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
+    host.files.write("web.yaml", object.to_string());
+    host.run("install web web.yaml").expect(2, &["login"]);
+    assert_eq!(host.files.read("asked").lines().count(), 1);
+}
+
+#[test]
+fn bad_source_starts_no_login() {
+    let host = host_with_plugin(&SHARED, &[good_token()]);
+    host.files.write("web.yaml", "a: [");
+    host.run("install web web.yaml").expect(2, &["web.yaml"]);
+    assert!(!std::fs::exists(host.files.path("asked")).unwrap());
+}
+
+#[test]
 fn missing_exec_plugin_is_named_with_its_hint() {
     let exec = json!({"command": "kubehost-test-absent", "installHint": "ask the platform team"});
     let host = host_with(cluster_of(&SHARED), json!({"exec": exec}));

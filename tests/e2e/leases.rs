@@ -63,3 +63,34 @@ fn a_run_that_loses_its_lease_stops_writing() {
     first.finish().expect(1, &["lost Lease", "stopped writing"]);
     assert_eq!(bench.config_maps(), ["go", RECORD]);
 }
+
+/// The Lease is taken while the task starts, and so before that has read the source.
+#[test]
+fn bad_source_leaves_no_lease_behind() {
+    let proxy = Proxy::start(&SHARED, |request| {
+        if request.starts_with("PATCH") && request.contains("/leases/") {
+            Fault::Delay(Duration::from_millis(100))
+        } else {
+            Fault::None
+        }
+    });
+    let bench = bench().through(&proxy);
+    bench.files.write("web.yaml", "a: [");
+    bench.cmd("install web web.yaml").expect(2, &["web.yaml"]);
+    let mut about_leases = proxy.requests();
+    about_leases.retain(|request| request.contains("/leases/"));
+    assert!(about_leases.last().unwrap().starts_with("DELETE"));
+}
+
+#[test]
+fn bad_source_is_named_while_another_run_has_the_lease() {
+    let bench = bench();
+    let spec = json!({"holderIdentity": "another", "leaseDurationSeconds": 3600});
+    let lease = json!({"spec": spec});
+    let name = "kubehost.release.web";
+    bench
+        .api
+        .apply(&bench.object("coordination.k8s.io/v1", "Lease", name, lease));
+    bench.files.write("web.yaml", "a: [");
+    bench.cmd("install web web.yaml").expect(2, &["web.yaml"]);
+}

@@ -13,7 +13,7 @@ use crate::{
     gate::Gates,
     plugin::{input::Prepared, permissions::Rules},
     release::{
-        Bookkeeping, Name, PruneOptions, Release, ReleaseClient, ReleaseOptions,
+        Bookkeeping, Name, Opening, PruneOptions, Release, ReleaseClient, ReleaseOptions,
         proposal::ProposalOptions, record::Origin,
     },
     runtime::sandbox::Export,
@@ -62,10 +62,20 @@ impl Run {
                 ..ReleaseOptions::new(name, bookkeeping)
             },
         ));
+        let mut opening = Opening::default();
+        if session.opens_ahead() {
+            opening = release.open_ahead();
+        }
         let work = async {
             let client = ReleaseClient::new(gates, Some(release.clone()), receipts);
-            let invoker = self.invoker(client, None, input).await?;
-            let returned = invoker.call(Export::Run).await;
+            let called = async {
+                let invoker = self.invoker(client, None, input).await?;
+                let returned = invoker.call(Export::Run).await;
+                Ok::<_, Error>((invoker, returned))
+            };
+            let called = called.await;
+            opening.wind_up().await;
+            let (invoker, returned) = called?;
             invoker.save_recording()?;
             let mut returned = returned?;
             if release.review().is_some() {

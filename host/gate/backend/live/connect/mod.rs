@@ -5,6 +5,7 @@ mod exec;
 mod kubeconfig;
 mod oidc;
 mod profile;
+mod spares;
 mod tls;
 mod transport;
 
@@ -19,6 +20,9 @@ use super::Cluster;
 use crate::base::error::{Error, Result};
 
 const DEFAULT_REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A run begins with this many requests side by side.
+const SPARE_CONNECTIONS: usize = 2;
 
 /// kubectl's connection flags.
 #[derive(Clone, Default)]
@@ -37,7 +41,8 @@ pub(crate) struct Connection {
 pub(crate) struct Endpoint {
     profile: Result<Profile>,
     request_timeout: Duration,
-    cluster: OnceCell<Cluster>,
+    /// A failure is kept too, so that a login is tried only once.
+    cluster: OnceCell<Result<Cluster>>,
 }
 
 impl Connection {
@@ -129,21 +134,45 @@ impl Endpoint {
         Ok(Arc::new(Self {
             profile: Err(Error::failed("a tenant has no kubeconfig")),
             request_timeout: self.request_timeout,
-            cluster: cluster.into(),
+            cluster: Ok(cluster).into(),
         }))
     }
 
     pub fn connected(&self) -> Option<&Cluster> {
-        self.cluster.get()
+        self.cluster.get()?.as_ref().ok()
+    }
+
+    /// Whether it can be used on the off chance. A login cannot, as it may ask the user.
+    pub fn needs_no_login(&self) -> bool {
+        self.profile.as_ref().is_ok_and(|profile| {
+            profile.user.exec.is_none() && profile.user.auth_provider.is_none()
+        })
+    }
+
+    /// Begins to connect, for a command that has other work to do first. It sends no request.
+    pub fn connect_ahead(self: &Arc<Self>) {
+        if !self.needs_no_login() {
+            return;
+        }
+        let endpoint = self.clone();
+        tokio::spawn(async move {
+            // The first request reports a failure.
+            let _ = endpoint.connect(SPARE_CONNECTIONS).await;
+        });
     }
 
     pub async fn cluster(&self) -> Result<&Cluster> {
+        self.connect(0).await
+    }
+
+    async fn connect(&self, spares: usize) -> Result<&Cluster> {
         let connect = || async {
             let profile = self.profile.clone()?;
             let server = profile.server();
-            let client = transport::client(profile).await?;
+            let client = transport::client(profile, spares).await?;
             Ok(Cluster::new(client, server, self.request_timeout))
         };
-        self.cluster.get_or_try_init(connect).await
+        let connected = self.cluster.get_or_init(connect).await;
+        connected.as_ref().map_err(Error::clone)
     }
 }

@@ -26,6 +26,7 @@ use tower::{BoxError, Service, ServiceBuilder, util::BoxCloneSyncService};
 use super::{
     credentials::{Credentials, Identity, Source},
     profile::Profile,
+    spares::WithSpares,
     tls,
 };
 use crate::base::{
@@ -55,7 +56,8 @@ impl fmt::Display for CredentialsError {
 impl std::error::Error for CredentialsError {}
 
 /// Gets the first credentials at once, so that a login does not count against a request's timeout.
-pub(super) async fn client(profile: Profile) -> Result<kube::Client> {
+/// It also begins to open `spares` connections.
+pub(super) async fn client(profile: Profile, spares: usize) -> Result<kube::Client> {
     let config = profile.config.clone();
     let impersonation = config
         .extra_headers_layer()
@@ -63,7 +65,7 @@ pub(super) async fn client(profile: Profile) -> Result<kube::Client> {
     let mut source = Source::default();
     let credentials = source.obtain(&profile, None).await;
     let credentials = credentials.map_err(|error| error.within("cannot get the credentials"))?;
-    let pool = pool(&profile, credentials.identity.as_ref())?;
+    let pool = pool(&profile, credentials.identity.as_ref(), spares)?;
     let login = Arc::new(Login { credentials, pool });
     let transport = Arc::new(Transport {
         profile,
@@ -142,14 +144,14 @@ impl Transport {
         let pool = if credentials.identity == spent.credentials.identity {
             spent.pool.clone()
         } else {
-            pool(&self.profile, credentials.identity.as_ref()).map_err(CredentialsError)?
+            pool(&self.profile, credentials.identity.as_ref(), 0).map_err(CredentialsError)?
         };
         state.login = Arc::new(Login { credentials, pool });
         Ok(state.login.clone())
     }
 }
 
-fn pool(profile: &Profile, identity: Option<&Identity>) -> Result<Pool> {
+fn pool(profile: &Profile, identity: Option<&Identity>, spares: usize) -> Result<Pool> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     // Nagle's algorithm can hold a request back for 40 ms.
@@ -157,7 +159,7 @@ fn pool(profile: &Profile, identity: Option<&Identity>) -> Result<Pool> {
     tcp.set_connect_timeout(Some(net::CONNECT_TIMEOUT));
     tcp.set_keepalive(Some(Duration::from_secs(30)));
     let Some(proxy) = profile.proxy() else {
-        return pool_over(tcp, profile, identity);
+        return pool_over(tcp, profile, identity, spares);
     };
     let account = proxy_account(&proxy);
     match proxy.scheme_str() {
@@ -166,7 +168,7 @@ fn pool(profile: &Profile, identity: Option<&Identity>) -> Result<Pool> {
             if let Some((user, password)) = account {
                 socks = socks.with_auth(user, password);
             }
-            pool_over(socks, profile, identity)
+            pool_over(socks, profile, identity, spares)
         }
         Some("http" | "https") => {
             let to_proxy = HttpsConnectorBuilder::new()
@@ -181,7 +183,7 @@ fn pool(profile: &Profile, identity: Option<&Identity>) -> Result<Pool> {
                     tunnel = tunnel.with_auth(header);
                 }
             }
-            pool_over(tunnel, profile, identity)
+            pool_over(tunnel, profile, identity, spares)
         }
         _ => Err(Error::usage(
             "the proxy's scheme must be http, https or socks5",
@@ -197,7 +199,12 @@ fn proxy_account(proxy: &Uri) -> Option<(String, String)> {
     Some((decoded(user), decoded(password)))
 }
 
-fn pool_over<C>(connector: C, profile: &Profile, identity: Option<&Identity>) -> Result<Pool>
+fn pool_over<C>(
+    connector: C,
+    profile: &Profile,
+    identity: Option<&Identity>,
+    spares: usize,
+) -> Result<Pool>
 where
     C: Service<Uri> + Clone + Send + Sync + 'static,
     C::Response: Connection + hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'static,
@@ -213,8 +220,9 @@ where
             .map_err(|_| Error::usage(format!("tls-server-name {name:?} is not a host name")))?;
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
+    let https = https.enable_http1().wrap_connector(connector);
     let client = legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
-        .build(https.enable_http1().wrap_connector(connector));
+        .build(WithSpares::new(https, &profile.config.cluster_url, spares));
     Ok(Pool::new(client))
 }

@@ -219,6 +219,18 @@ fn missing_exec_plugin_is_named_with_its_hint() {
 }
 
 #[test]
+fn unverified_server_needs_no_authorities_on_the_machine() {
+    let server = &cluster_of(&SHARED)["server"];
+    let cluster = json!({"server": server, "insecure-skip-tls-verify": true});
+    let host = host_with(cluster, good_token());
+    let none = host.files.write("none.pem", "");
+    host.env("SSL_CERT_FILE", &none)
+        .env("SSL_CERT_DIR", &host.files.path("kube"))
+        .run("list")
+        .ok();
+}
+
+#[test]
 fn version_1_client_certificate_is_accepted() {
     let pem = base64(VERSION_1);
     let user = json!({"client-certificate-data": pem, "client-key-data": pem});

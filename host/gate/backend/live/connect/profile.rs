@@ -95,6 +95,9 @@ fn config_of(cluster: &Cluster, user: &User) -> Result<Config> {
         let authorities =
             net::certificates(&pem).map_err(|error| error.within("certificate-authority"))?;
         config.root_cert = Some(authorities.iter().map(|der| der.to_vec()).collect());
+    } else if config.accept_invalid_certs {
+        // Or the system's would be loaded for nothing, which fails where there are none.
+        config.root_cert = Some(Vec::new());
     }
     if let Some(url) = cluster.proxy_url.get() {
         config.proxy_url = Some(proxy::parse(url).map_err(|error| error.within("proxy-url"))?);

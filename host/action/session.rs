@@ -16,7 +16,7 @@ use crate::{
         Plugin,
         permissions::{Grants, Policy, Rules, consent::Consent, template::Scope},
     },
-    release::{Bookkeeping, Name, Release, lease, record::Origin},
+    release::{Bookkeeping, Name, Opening, Release, lease, record::Origin},
     runtime::sandbox::Host,
 };
 
@@ -204,6 +204,7 @@ impl Session {
     pub(super) async fn guarded<T>(
         &self,
         release: &Release,
+        opening: Opening,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let result = tokio::select! {
@@ -211,6 +212,7 @@ impl Session {
             lost = release.lost() => Err(lost),
         };
         let result = result.map_err(|error| self.reporter.explain(error));
+        opening.wind_up(result.as_ref().err()).await;
         let tidy_up = async {
             if let Err(error) = &result {
                 // The run's own error says more than a failure to record it.

@@ -24,8 +24,8 @@ use crate::{
         permissions::template::Scope,
     },
     release::{
-        Bookkeeping, Record, Release, ReleaseClient, ReleaseOptions, Removal, RemovalOptions,
-        Spared,
+        Bookkeeping, Opening, Record, Release, ReleaseClient, ReleaseOptions, Removal,
+        RemovalOptions, Spared,
         proposal::{Atomic, ProposalOptions},
         record::{Installer, Origin},
     },
@@ -183,7 +183,9 @@ impl<'a> Uninstall<'a> {
             }
             self.remove(&gates, &release, removal).await
         };
-        let result = session.guarded(&release, work).await;
+        let result = session
+            .guarded(&release, Opening::default(), Box::pin(work))
+            .await;
         result.map_err(|error| session.reporter.clean_error(after_writes(error, &gates)))
     }
 

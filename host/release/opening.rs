@@ -33,8 +33,12 @@ pub(crate) struct Opening(Option<AbortOnDropHandle<()>>);
 impl Opening {
     /// A task may end before its first call. A Lease that was just being taken would then stay
     /// behind, and the next run would have to wait for it.
-    pub async fn wind_up(self) {
-        if let Some(fetching) = self.0 {
+    pub async fn wind_up(self, failure: Option<&Error>) {
+        let is_cut_short = failure
+            .is_some_and(|error| matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::Limit));
+        if let Some(fetching) = self.0
+            && !is_cut_short
+        {
             let _ = tokio::time::timeout(LONGEST_WIND_UP, fetching).await;
         }
     }

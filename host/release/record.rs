@@ -184,17 +184,30 @@ impl LastRun {
     }
 }
 
+pub(super) fn is_empty_input(input: &Value) -> bool {
+    input.as_object().is_some_and(serde_json::Map::is_empty)
+}
+
 impl Success {
-    /// For a task whose input and output may be secret. Even a digest would confirm a guess.
-    pub fn now_withheld() -> Self {
+    /// For a task whose input and output may be secret. Even a digest would confirm a guess, so
+    /// only an empty input has one.
+    pub fn now_withheld(input: &Value) -> Self {
+        let mut input_digest = String::new();
+        if is_empty_input(input) {
+            input_digest = digest::of(input.to_string());
+        }
         Self {
             time: crate::base::text::timestamp(),
             input: None,
             output: None,
-            input_digest: String::new(),
+            input_digest,
             output_digest: String::new(),
             revision: None,
         }
+    }
+
+    pub fn had_no_input(&self) -> bool {
+        self.input_digest == digest::of("{}")
     }
 
     pub fn now(input: &Value, output: &Value) -> Self {

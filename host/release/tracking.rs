@@ -201,8 +201,8 @@ impl Release {
         }
     }
 
-    /// The revision and the record are written side by side. Each is true without the other, so a
-    /// crash may leave either, and the next run writes both.
+    /// The revision is written before the record that names it. One that a crash may lose without
+    /// harm is written beside it, which saves a round trip.
     async fn record_success(
         &self,
         mut record: Record,
@@ -217,29 +217,29 @@ impl Release {
         record.shared = (shared.len() <= record::MOST_SHARED).then_some(shared);
         record.package = self.proposals.lock().package.clone().flatten();
         let mut success = if record.grants.proposes() {
-            Success::now_withheld()
+            Success::now_withheld(&self.options.input)
         } else {
             Success::now(&self.options.input, output)
         };
         let ending = self.ending(&record.last_run, Some(output)).await;
         success.revision = ending.number;
-        record.last_success = Some(success);
+        record.last_success = Some(success.clone());
+        self.update_inventory(&mut record, true);
 
-        let store_record = async {
-            self.update_inventory(&mut record, true);
-            self.store(&record).await
-        };
-        let (kept, stored) = tokio::join!(Box::pin(self.end_revision(ending)), store_record);
-        stored?;
-        let kept = kept?;
-        // The server has refused the revision.
-        if let Some(success) = &mut record.last_success
-            && success.revision != kept
-        {
-            success.revision = kept;
-            self.store(&record).await?;
+        if ending.is_dispensable {
+            let (kept, stored) =
+                tokio::join!(Box::pin(self.end_revision(ending)), self.store(&record));
+            stored?;
+            if kept?.is_some() {
+                return Ok(());
+            }
+            // The server has refused the revision.
+            success.revision = None;
+        } else {
+            success.revision = self.end_revision(ending).await?;
         }
-        Ok(())
+        record.last_success = Some(success);
+        self.store(&record).await
     }
 
     /// A success says what the release is to have. A failure only adds to that.

@@ -74,6 +74,9 @@ impl Run {
         if success.input.is_some() {
             return Ok(success.input.clone());
         }
+        if success.had_no_input() {
+            return Ok(Some(json!({})));
+        }
         if success.revision.is_none() {
             return Err(Error::usage(
                 "the last input was too large to be recorded, or its run kept no history",

@@ -68,14 +68,8 @@ impl Run {
         }
         let work = async {
             let client = ReleaseClient::new(gates, Some(release.clone()), receipts);
-            let called = async {
-                let invoker = self.invoker(client, None, input).await?;
-                let returned = invoker.call(Export::Run).await;
-                Ok::<_, Error>((invoker, returned))
-            };
-            let called = called.await;
-            opening.wind_up().await;
-            let (invoker, returned) = called?;
+            let invoker = self.invoker(client, None, input).await?;
+            let returned = invoker.call(Export::Run).await;
             invoker.save_recording()?;
             let mut returned = returned?;
             if release.review().is_some() {
@@ -109,7 +103,7 @@ impl Run {
             }
             Ok(outcome)
         };
-        let result = session.guarded(&release, work).await;
+        let result = session.guarded(&release, opening, Box::pin(work)).await;
         if release.has_begun().await {
             let success = release.before().and_then(|one| one.last_success.as_ref());
             *attempt = Some(Attempt {

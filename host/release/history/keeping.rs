@@ -15,7 +15,7 @@ use crate::{
     },
     release::{
         Record, Release,
-        record::{LastRun, Origin, RunResult},
+        record::{self, LastRun, Origin, RunResult},
     },
 };
 
@@ -44,6 +44,9 @@ pub(in crate::release) struct Ending {
     pub number: Option<u64>,
     /// That revision, unless the history has it as it is.
     unstored: Option<Revision>,
+    /// Whether a later run could do without it: it has no input to reuse and no uninstall step, and
+    /// no older revision could be taken for it.
+    pub is_dispensable: bool,
 }
 
 impl Release {
@@ -275,7 +278,7 @@ impl Release {
             if is_as_stored && begun.is_none() {
                 return Ending {
                     number: Some(before.number()),
-                    unstored: None,
+                    ..Ending::default()
                 };
             }
             // The revision stays, and is from now on run again from today's source.
@@ -288,6 +291,9 @@ impl Release {
         Ending {
             number: Some(revision.number()),
             unstored: Some(revision),
+            is_dispensable: index.revisions.is_empty()
+                && record::is_empty_input(&self.options.input)
+                && !origin.uninstalls,
         }
     }
 

@@ -75,7 +75,7 @@ fn atomic_failure_survives_a_kill_at_every_request() {
     survives_every_crash(|| prepared(true), "install web next.yaml --atomic", 1);
 }
 
-/// The record and the revision are written side by side, so a kill may leave the record alone.
+/// A first success without input goes into both side by side, so a kill may leave the record alone.
 #[test]
 fn success_that_only_the_record_has_becomes_a_revision() {
     let bench = bench();
@@ -89,7 +89,8 @@ fn success_that_only_the_record_has_becomes_a_revision() {
     bench
         .files
         .write("web.yaml", stream(&[&bench.settings("a")]));
-    let command = format!("install web web.yaml --lease-seconds 1 -n {}", bench.ns);
+    let flags = format!("--reuse-input --lease-seconds 1 -n {}", bench.ns);
+    let command = format!("install web web.yaml {flags}");
     let running = bench.through(&proxy).start(&command);
     eventually("the record has the success", || {
         let status = bench.cmd("status web");
@@ -99,4 +100,25 @@ fn success_that_only_the_record_has_becomes_a_revision() {
     assert_eq!(bench.revision_secrets(), [""; 0]);
     bench.run(&command).ok();
     assert_eq!(bench.revisions("web"), ["1 succeeded"]);
+}
+
+#[test]
+fn record_of_an_upgrade_waits_for_its_revision() {
+    let bench = prepared(false);
+    let proxy = Proxy::start(&SHARED, |request| {
+        if request.starts_with("PATCH") && request.contains(super::INDEX) {
+            Fault::Delay(std::time::Duration::from_millis(100))
+        } else {
+            Fault::None
+        }
+    });
+    bench.through(&proxy).cmd("install web next.yaml").ok();
+    let version = |path: String| {
+        let object = bench.api.get(&path);
+        let text = object["metadata"]["resourceVersion"].as_str().unwrap();
+        text.parse::<u64>().unwrap()
+    };
+    let index = version(format!("{}/{}", bench.path("secrets"), super::INDEX));
+    let record = version(format!("{}/kubehost.release.web", bench.path("configmaps")));
+    assert!(index < record);
 }

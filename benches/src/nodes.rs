@@ -63,58 +63,99 @@ pub fn converge(rig: &Rig, count: usize, start: impl FnOnce() -> Running) -> (Sa
     })
 }
 
+/// A controller that keeps a Hypervisor for each Node.
+struct Controller {
+    who: &'static str,
+    program: String,
+    arguments: String,
+}
+
+/// A control plane with a fixed number of Nodes.
+struct Cluster<'a> {
+    rig: &'a Rig,
+    work: &'static str,
+    count: usize,
+    /// The Hypervisors that the first controller made, which every other has to match.
+    expected: Option<Vec<Value>>,
+}
+
+impl<'a> Cluster<'a> {
+    fn new(rig: &'a Rig, work: &'static str, count: usize) -> Self {
+        grow_to(&rig.plane.api, count);
+        Self {
+            rig,
+            work,
+            count,
+            expected: None,
+        }
+    }
+
+    /// Times the controller, and then checks and deletes its Hypervisors.
+    fn sync(&mut self, controller: &Controller) -> Sample {
+        let shell = self.rig.shell.program(&controller.program);
+        let (sample, running) =
+            converge(self.rig, self.count, || shell.start(&controller.arguments));
+        // A host that is killed leaves its Lease, and the next would wait for that.
+        if controller.who == "host" {
+            running.signaller(15)();
+            running.finish().ok();
+        } else {
+            drop(running);
+        }
+        let api = &self.rig.plane.api;
+        let made: Vec<_> = api.list(HYPERVISORS).iter().map(essence).collect();
+        let expected = self.expected.get_or_insert_with(|| made.clone());
+        assert!(
+            made.len() == self.count && made == *expected,
+            "{}: {}",
+            controller.who,
+            made[0]
+        );
+        api.delete(HYPERVISORS);
+        sample
+    }
+}
+
+fn essence(hypervisor: &Value) -> Value {
+    json!([
+        hypervisor["metadata"]["labels"],
+        hypervisor["metadata"]["ownerReferences"],
+        hypervisor["spec"],
+        hypervisor["status"]
+    ])
+}
+
 pub fn sync(rig: &Rig, table: &mut Table) {
-    let api = &rig.plane.api;
-    let kopf = rig
-        .shell
-        .files
-        .write("sync.py", include_str!("../peers/kopf_sync.py"));
-    let contenders = [
-        ("host", built("host"), "run hypervisor-sync".into()),
-        ("native", built("native-sync"), String::new()),
-        (
-            "kopf",
-            "kopf".into(),
-            format!("run --standalone --all-namespaces --quiet {kopf}"),
-        ),
-    ];
-    for (work, count, contenders) in [(FEW, 500, &contenders[..1]), (MANY, 5000, &contenders[..])] {
-        grow_to(api, count);
-        let warm_up = usize::from(work == FEW);
-        let mut first_state = None;
-        for (turn, (who, program, arguments)) in contenders
-            .iter()
-            .cycle()
-            .take(warm_up + contenders.len() * REPEATS)
-            .enumerate()
-        {
-            let (sample, running) =
-                converge(rig, count, || rig.shell.program(program).start(arguments));
-            // A host that is killed leaves its Lease, and the next would wait for that.
-            if *who == "host" {
-                running.signaller(15)();
-                running.finish().ok();
-            } else {
-                drop(running);
-            }
-            let essence = |object: &Value| {
-                json!([
-                    object["metadata"]["labels"],
-                    object["metadata"]["ownerReferences"],
-                    object["spec"],
-                    object["status"]
-                ])
-            };
-            let state: Vec<_> = api.list(HYPERVISORS).iter().map(essence).collect();
-            assert!(
-                state.len() == count && state == *first_state.get_or_insert_with(|| state.clone()),
-                "{who}: {}",
-                state[0]
-            );
-            api.delete(HYPERVISORS);
-            if turn >= warm_up {
-                table.add((work, who), sample);
+    let script = include_str!("../peers/kopf_sync.py");
+    let script = rig.shell.files.write("sync.py", script);
+    let host = Controller {
+        who: "host",
+        program: built("host"),
+        arguments: "run hypervisor-sync".into(),
+    };
+    let native = Controller {
+        who: "native",
+        program: built("native-sync"),
+        arguments: String::new(),
+    };
+    let kopf = Controller {
+        who: "kopf",
+        program: "kopf".into(),
+        arguments: format!("run --standalone --all-namespaces --quiet {script}"),
+    };
+
+    // With a control plane for each size, the two take turns and meet the same spells of slowness.
+    let second_rig = Rig::start();
+    let mut few = Cluster::new(&second_rig, FEW, 500);
+    let mut many = Cluster::new(rig, MANY, 5000);
+    few.sync(&host);
+    many.sync(&host);
+    for _ in 0..REPEATS {
+        for controller in [&host, &native, &native, &host] {
+            for cluster in [&mut few, &mut many] {
+                table.add((cluster.work, controller.who), cluster.sync(controller));
             }
         }
+        table.add((MANY, kopf.who), many.sync(&kopf));
     }
 }

@@ -22,6 +22,9 @@ pub const UNCHANGED_COLD: &str = "1,000 unchanged objects, no cache";
 pub const DIFF: &str = "A diff of 1,000 objects, 10 changed";
 pub const TENFOLD: &str = "10,000 new objects";
 
+/// For one object. A run is so short that one pause of the server's adds half to it.
+const SHORT_REPEATS: usize = 100;
+
 /// One way to apply some objects.
 struct Contender {
     who: &'static str,
@@ -122,7 +125,7 @@ pub fn one(rig: &Rig, table: &mut Table) {
         command: built("bare-release"),
         count: 1,
     };
-    for contender in contenders.iter().cycle().take(2 * 5 * REPEATS) {
+    for contender in contenders.iter().cycle().take(2 * SHORT_REPEATS) {
         table.add(
             (ONE, contender.who),
             contender.apply(rig, &rig.shell, &new_namespace(rig)),
@@ -141,7 +144,7 @@ pub fn one(rig: &Rig, table: &mut Table) {
 
 pub fn many(rig: &Rig, table: &mut Table) {
     let all = contenders(rig, 1000);
-    let [host, .., bare, _] = contenders(rig, 10_000);
+    let [host, .., tracked] = contenders(rig, 10_000);
     for contender in &all[..2] {
         contender.warm_up(rig);
     }
@@ -165,14 +168,15 @@ pub fn many(rig: &Rig, table: &mut Table) {
                 table.add((DIFF, contender.who), diff(rig, contender.who, &namespace));
             }
         }
-        // These are closer to each other than one run is to the next.
-        for contender in [&all[0], &all[3], &all[4]].repeat(4) {
-            table.add(
-                (NEW, contender.who),
-                contender.apply(rig, &rig.shell, &new_namespace(rig)),
-            );
-        }
-        for tenfold in [&host, &bare] {
+        // These are closer to each other than one run is to the next. Each goes first as often, as
+        // the server slows while it fills up.
+        for tenfold in [&host, &tracked, &tracked, &host] {
+            for contender in [&all[0], &all[3], &all[4]].repeat(2) {
+                table.add(
+                    (NEW, contender.who),
+                    contender.apply(rig, &rig.shell, &new_namespace(rig)),
+                );
+            }
             table.add(
                 (TENFOLD, tenfold.who),
                 tenfold.apply(rig, &rig.shell, &new_namespace(rig)),

@@ -1,6 +1,9 @@
 //! Applying ConfigMaps, against kubectl, Helm and a bare client.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
 use serde_json::json;
 use testbed::{
@@ -69,7 +72,9 @@ fn contenders(rig: &Rig, count: usize) -> [Contender; 5] {
 }
 
 pub fn new_namespace(rig: &Rig) -> String {
-    let name = format!("bench-{}", rig.plane.api.names("/api/v1/namespaces").len());
+    // Counted here, as a list of them would leave the server garbage to collect in the next run.
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    let name = format!("bench-{}", MADE.fetch_add(1, Ordering::Relaxed));
     rig.plane.api.namespace(&name);
     name
 }

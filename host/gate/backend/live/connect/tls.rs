@@ -10,6 +10,7 @@ use rustls::{
     client::{
         WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
+        verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::CryptoProvider,
     server::ParsedCertificate,
@@ -143,6 +144,22 @@ fn lacks_only_an_issuer(error: &rustls::Error) -> bool {
     }
 }
 
+/// Checks all but who signed it. Go's clients do not ask that either, and with some curves the
+/// answer takes a millisecond for each connection.
+fn verify_listed(
+    certificate: &CertificateDer<'_>,
+    name: &ServerName<'_>,
+    now: UnixTime,
+) -> Result<ServerCertVerified, rustls::Error> {
+    let parsed = ParsedCertificate::try_from(certificate)?;
+    let no_issuers = RootCertStore::empty();
+    match verify_server_cert_signed_by_trust_anchor(&parsed, &no_issuers, &[], now, &[]) {
+        Err(error) if !lacks_only_an_issuer(&error) => return Err(error),
+        _ => verify_server_name(&parsed, name)?,
+    }
+    Ok(ServerCertVerified::assertion())
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -156,17 +173,15 @@ impl ServerCertVerifier for Verifier {
             .listed
             .iter()
             .any(|listed| listed == certificate.as_ref());
+        if is_listed {
+            return verify_listed(certificate, name, now);
+        }
         match self
             .usual
             .verify_server_cert(certificate, intermediates, name, ocsp, now)
         {
             Err(error) if lacks_only_an_issuer(&error) => {
-                if !is_listed {
-                    return Err(CertificateError::UnknownIssuer.into());
-                }
-                let parsed = ParsedCertificate::try_from(certificate)?;
-                rustls::client::verify_server_name(&parsed, name)?;
-                Ok(ServerCertVerified::assertion())
+                Err(CertificateError::UnknownIssuer.into())
             }
             verdict => verdict,
         }
@@ -201,16 +216,25 @@ impl ServerCertVerifier for Verifier {
 mod tests {
     use std::time::Duration;
 
-    use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, date_time_ymd};
+    use rcgen::{
+        BasicConstraints, CertificateParams, ExtendedKeyUsagePurpose, IsCa, KeyPair, date_time_ymd,
+    };
 
     use super::*;
 
-    /// Valid for `k.example` during 2020, and an authority, as `openssl req -x509` makes them.
-    fn self_signed() -> CertificateDer<'static> {
+    /// `openssl req -x509` makes an authority, and other tools do not.
+    const ROLES: [IsCa; 2] = [IsCa::Ca(BasicConstraints::Unconstrained), IsCa::NoCa];
+
+    /// Valid for `k.example` during 2020.
+    fn params(role: IsCa) -> CertificateParams {
         let mut params = CertificateParams::new(["k.example".to_owned()]).unwrap();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.is_ca = role;
         params.not_before = date_time_ymd(2020, 1, 1);
         params.not_after = date_time_ymd(2021, 1, 1);
+        params
+    }
+
+    fn self_signed(params: CertificateParams) -> CertificateDer<'static> {
         params
             .self_signed(&KeyPair::generate().unwrap())
             .unwrap()
@@ -231,25 +255,43 @@ mod tests {
 
     #[test]
     fn listed_self_signed_certificate_is_accepted() {
-        let certificate = self_signed();
-        assert!(accepts(&certificate, &certificate, "k.example", 2020));
+        for role in ROLES {
+            let certificate = self_signed(params(role));
+            assert!(accepts(&certificate, &certificate, "k.example", 2020));
+        }
     }
 
     #[test]
     fn unlisted_self_signed_certificate_is_refused() {
-        assert!(!accepts(&self_signed(), &self_signed(), "k.example", 2020));
+        for role in ROLES {
+            let listed = self_signed(params(role));
+            let shown = self_signed(params(role));
+            assert!(!accepts(&listed, &shown, "k.example", 2020));
+        }
     }
 
     #[test]
     fn listed_certificate_must_name_the_server() {
-        let certificate = self_signed();
-        assert!(!accepts(&certificate, &certificate, "other.example", 2020));
+        for role in ROLES {
+            let certificate = self_signed(params(role));
+            assert!(!accepts(&certificate, &certificate, "other.example", 2020));
+        }
     }
 
     #[test]
     fn listed_certificate_must_be_within_its_dates() {
-        let certificate = self_signed();
-        assert!(!accepts(&certificate, &certificate, "k.example", 2019));
-        assert!(!accepts(&certificate, &certificate, "k.example", 2021));
+        for role in ROLES {
+            let certificate = self_signed(params(role));
+            assert!(!accepts(&certificate, &certificate, "k.example", 2019));
+            assert!(!accepts(&certificate, &certificate, "k.example", 2021));
+        }
+    }
+
+    #[test]
+    fn listed_certificate_of_a_client_is_refused() {
+        let mut params = params(IsCa::NoCa);
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        let certificate = self_signed(params);
+        assert!(!accepts(&certificate, &certificate, "k.example", 2020));
     }
 }

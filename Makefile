@@ -23,10 +23,12 @@ demo-tenants: build
 	tools/setup.sh cluster
 	$(TARGET)/debug/testbed tools/demo-tenants.sh $(TARGET)/debug/host
 
+# dd drops the host from the page cache, as its resident size depends on how it got there.
 bench: test-guests
 	tools/setup.sh registry languages helm
 	$(WASM) -p database
 	cargo build --locked --release -p kubehost -p benches --bins
+	sync && dd if=$(TARGET)/release/host iflag=nocache count=0 status=none
 	$(TARGET)/release/bench $(ARGS)
 
 cluster: build

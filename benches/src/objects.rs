@@ -149,7 +149,8 @@ pub fn one(rig: &Rig, table: &mut Table) {
 
 pub fn many(rig: &Rig, table: &mut Table) {
     let all = contenders(rig, 1000);
-    let [host, .., tracked] = contenders(rig, 10_000);
+    let [host, kubectl, _, bare, tracked] = &all;
+    let [large_host, .., large_tracked] = &contenders(rig, 10_000);
     for contender in &all[..2] {
         contender.warm_up(rig);
     }
@@ -175,8 +176,8 @@ pub fn many(rig: &Rig, table: &mut Table) {
         }
         // These are closer to each other than one run is to the next. Each goes first as often, as
         // the server slows while it fills up.
-        for tenfold in [&host, &tracked, &tracked, &host] {
-            for contender in [&all[0], &all[3], &all[4]].repeat(2) {
+        for tenfold in [large_host, large_tracked, large_tracked, large_host] {
+            for contender in [host, bare, tracked, kubectl, host, bare, tracked] {
                 table.add(
                     (NEW, contender.who),
                     contender.apply(rig, &rig.shell, &new_namespace(rig)),

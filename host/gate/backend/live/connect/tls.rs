@@ -144,8 +144,8 @@ fn lacks_only_an_issuer(error: &rustls::Error) -> bool {
     }
 }
 
-/// Checks all but who signed it. Go's clients do not ask that either, and with some curves the
-/// answer takes a millisecond for each connection.
+/// Checks its dates, its name and, unless it is an authority, its purpose. Its signature would add
+/// nothing to the user's own word, and with some curves takes a millisecond for each connection.
 fn verify_listed(
     certificate: &CertificateDer<'_>,
     name: &ServerName<'_>,

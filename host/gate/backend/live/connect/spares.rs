@@ -1,6 +1,7 @@
 //! Connections that are opened before there is a request for them.
 
 use std::{
+    collections::VecDeque,
     sync::Arc,
     task::{Context, Poll},
     time::Duration,
@@ -9,22 +10,22 @@ use std::{
 use futures::future::BoxFuture;
 use http::Uri;
 use parking_lot::Mutex;
-use tokio::time::Instant;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::{sync::oneshot, time::Instant};
 use tower::{BoxError, Service, ServiceExt};
 
 /// A server or a load balancer closes a connection on which nothing is sent, and a request that met
 /// that would fail.
 const USABLE_FOR: Duration = Duration::from_secs(2);
 
-/// A connector that hands out its spare connections first.
+/// A connector that hands out its spare connections first. Whoever asks first gets the one that is
+/// ready first, as a run's first request is the one that takes longest.
 pub(super) struct WithSpares<C: Service<Uri>> {
     connector: C,
-    spares: Arc<Mutex<Vec<Opening<C::Response>>>>,
+    spares: Arc<Mutex<VecDeque<Opening<C::Response>>>>,
     began: Instant,
 }
 
-type Opening<Connection> = AbortOnDropHandle<Result<Connection, BoxError>>;
+type Opening<Connection> = oneshot::Receiver<Result<Connection, BoxError>>;
 
 impl<C> WithSpares<C>
 where
@@ -32,10 +33,18 @@ where
 {
     /// Begins to open so many connections to the server.
     pub fn new(connector: C, server: &Uri, count: usize) -> Self {
-        let mut spares = Vec::new();
+        let (promised, spares): (VecDeque<_>, _) = (0..count).map(|_| oneshot::channel()).unzip();
+        let promised = Arc::new(Mutex::new(promised));
         for _ in 0..count {
-            let opening = tokio::spawn(connector.clone().oneshot(server.clone()));
-            spares.push(AbortOnDropHandle::new(opening));
+            let opening = connector.clone().oneshot(server.clone());
+            let promised = promised.clone();
+            tokio::spawn(async move {
+                let opened = opening.await;
+                if let Some(next) = promised.lock().pop_front() {
+                    // If nobody wants it any more, this closes it.
+                    let _ = next.send(opened);
+                }
+            });
         }
         Self {
             connector,
@@ -49,7 +58,7 @@ where
         if self.began.elapsed() > USABLE_FOR {
             spares.clear();
         }
-        spares.pop()
+        spares.pop_front()
     }
 }
 
@@ -110,6 +119,25 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn each_spare_is_used_once() {
         assert_eq!(handed_out_after(USABLE_FOR / 2).await, [0, 1, 2]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn first_to_ask_gets_the_spare_that_is_ready_first() {
+        for seconds in [[1, 2], [2, 1]] {
+            let opened = Arc::new(AtomicUsize::new(0));
+            let connector = tower::service_fn(move |_: Uri| {
+                let takes = seconds[opened.fetch_add(1, Ordering::Relaxed)];
+                async move {
+                    tokio::time::sleep(Duration::from_secs(takes)).await;
+                    Ok::<_, BoxError>(takes)
+                }
+            });
+            let server = Uri::from_static("https://server");
+            let mut with_spares = WithSpares::new(connector, &server, 2);
+            let first = with_spares.call(server.clone());
+            let second = with_spares.call(server);
+            assert_eq!(tokio::try_join!(first, second).unwrap(), (1, 2));
+        }
     }
 
     #[tokio::test(start_paused = true)]

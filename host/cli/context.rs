@@ -45,6 +45,13 @@ impl Context {
         }
     }
 
+    /// Has the connection opened while a command that will need it does its other work.
+    pub async fn connect_ahead(&mut self) {
+        let endpoint = self.session.connection.endpoint().await;
+        endpoint.connect_ahead();
+        self.session.connection.preset = Some(endpoint);
+    }
+
     pub fn signal_code(&self) -> u8 {
         self.signal_code.load(Ordering::Relaxed)
     }

@@ -89,9 +89,7 @@ struct Changed<'a> {
 /// Gives the exit code.
 pub(super) async fn install(mut context: Context, args: InstallArgs) -> Result<u8> {
     context.guard_with(&args.guard)?;
-    let endpoint = context.session.connection.endpoint().await;
-    endpoint.connect_ahead();
-    context.session.connection.preset = Some(endpoint);
+    context.connect_ahead().await;
     let source = Source {
         name: &args.what,
         installer: &args.installer,

@@ -36,6 +36,10 @@ pub(super) async fn run(mut context: Context, args: RunArgs, is_diff: bool) -> R
         terminal::print(&inspect::usage(name, &plugin))?;
         return Ok(0);
     }
+    // Any other plugin may well do without a cluster.
+    if plugin.manifest().permissions.writes() {
+        context.connect_ahead().await;
+    }
     let input = args.input.read()?;
     let mut files = Tree::default();
     let mut files_source = None;

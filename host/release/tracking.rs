@@ -227,8 +227,9 @@ impl Release {
         self.update_inventory(&mut record, true);
 
         if ending.is_dispensable {
-            let (kept, stored) =
-                tokio::join!(Box::pin(self.end_revision(ending)), self.store(&record));
+            // The record goes first, so that the server works while the revision is compressed.
+            let (stored, kept) =
+                tokio::join!(self.store(&record), Box::pin(self.end_revision(ending)));
             stored?;
             if kept?.is_some() {
                 return Ok(());

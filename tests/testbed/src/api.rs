@@ -115,12 +115,17 @@ impl Api {
             "{path}?watch=true&resourceVersion={}",
             version.as_str().unwrap()
         );
-        let request = http::Request::get(uri).body(Vec::new()).unwrap();
-        let mut lines = RUNTIME
-            .block_on(self.0.request_stream(request))
-            .unwrap()
-            .lines()
-            .boxed();
+        let mut stream = None;
+        // The server refuses a watch of a new kind until it has filled its cache.
+        crate::eventually("the watch begins", || {
+            let request = http::Request::get(&uri).body(Vec::new()).unwrap();
+            match RUNTIME.block_on(self.0.request_stream(request)) {
+                Err(kube::Error::Api(status)) if status.code == 429 => {}
+                begun => stream = Some(begun.unwrap()),
+            }
+            stream.is_some()
+        });
+        let mut lines = stream.unwrap().lines().boxed();
         std::iter::from_fn(move || {
             let line = RUNTIME
                 .block_on(async { tokio::time::timeout(crate::PATIENCE, lines.next()).await });

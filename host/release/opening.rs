@@ -75,7 +75,8 @@ impl Release {
                         self.host.caller().await;
                     }
                 };
-                tokio::join!(self.take_leases(lease_duration), learn_caller).0?;
+                // The Lease takes longer, so it gets the first connection.
+                tokio::join!(biased; self.take_leases(lease_duration), learn_caller).0?;
             }
             Bookkeeping::Read | Bookkeeping::ReadIfAllowed => {
                 if namespace::is_missing(&self.host).await? {

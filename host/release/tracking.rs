@@ -228,8 +228,8 @@ impl Release {
 
         if ending.is_dispensable {
             // The record goes first, so that the server works while the revision is compressed.
-            let (stored, kept) =
-                tokio::join!(self.store(&record), Box::pin(self.end_revision(ending)));
+            let keep = Box::pin(self.end_revision(ending));
+            let (stored, kept) = tokio::join!(biased; self.store(&record), keep);
             stored?;
             if kept?.is_some() {
                 return Ok(());

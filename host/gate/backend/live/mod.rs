@@ -22,7 +22,9 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc;
+use tower::ServiceExt;
 
+use connect::Sender;
 pub(crate) use connect::{Connection, Endpoint};
 use retry::{AttemptError, Attempts, Health, Retry};
 
@@ -106,6 +108,9 @@ impl Backend for Live {
 
 /// A connection to one server, as one user.
 pub(crate) struct Cluster {
+    sender: Sender,
+    /// The same, for kube's watcher. Other requests do without it, as it passes each through a
+    /// task of its own, which means waking another thread.
     client: kube::Client,
     server: String,
     catalog: Catalog,
@@ -119,9 +124,10 @@ pub(crate) struct Cluster {
 type Response = http::Response<Option<Bytes>>;
 
 impl Cluster {
-    fn new(client: kube::Client, server: String, request_timeout: Duration) -> Self {
+    fn new(sender: Sender, server: String, request_timeout: Duration) -> Self {
         Self {
-            client,
+            client: kube::Client::new(sender.clone(), "default"),
+            sender,
             server,
             request_timeout,
             catalog: Catalog::default(),
@@ -220,11 +226,8 @@ impl Cluster {
         request: http::Request<kube::client::Body>,
         most_bytes: usize,
     ) -> Result<Response, AttemptError> {
-        let response = self
-            .client
-            .send(request)
-            .await
-            .map_err(|error| self.failure(&error))?;
+        let response = self.sender.clone().oneshot(request).await;
+        let response = response.map_err(|error| self.failure(&*error))?;
         let (head, body) = response.into_parts();
         let body = match Limited::new(body, most_bytes).collect().await {
             Ok(body) => Some(body.to_bytes()),
@@ -258,10 +261,8 @@ impl Cluster {
     }
 
     /// Classifies a request that got no reply.
-    fn failure(&self, error: &kube::Error) -> AttemptError {
-        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
-            error.source()
-        });
+    fn failure(&self, error: &(dyn std::error::Error + 'static)) -> AttemptError {
+        let mut causes = std::iter::successors(Some(error), |error| error.source());
         if let Some(failed) = causes.clone().find_map(connect::CredentialsError::find) {
             return AttemptError {
                 error: ApiError::new(reason::UNAUTHORIZED, failed.to_string()),

@@ -11,11 +11,14 @@ mod transport;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use kube::Client;
 use tokio::sync::OnceCell;
+use tower::ServiceExt;
 
 use self::{kubeconfig::Kubeconfig, profile::Profile};
-pub(super) use self::{tls::certificate_advice, transport::CredentialsError};
+pub(super) use self::{
+    tls::certificate_advice,
+    transport::{CredentialsError, Sender},
+};
 use super::Cluster;
 use crate::base::error::{Error, Result};
 
@@ -117,16 +120,14 @@ impl Endpoint {
         }
         let user = http::HeaderValue::from_str(user)
             .map_err(|error| Error::usage("cannot impersonate").because(error))?;
-        let inner = base.client.clone();
-        let service = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
+        let as_user = move |mut request: http::Request<kube::client::Body>| {
             request
                 .headers_mut()
                 .insert("impersonate-user", user.clone());
-            let inner = inner.clone();
-            async move { inner.send(request).await }
-        });
+            request
+        };
         let mut cluster = Cluster::new(
-            Client::new(service, "default"),
+            Sender::new(base.sender.clone().map_request(as_user)),
             base.server.clone(),
             self.request_timeout,
         );
@@ -169,8 +170,8 @@ impl Endpoint {
         let connect = || async {
             let profile = self.profile.clone()?;
             let server = profile.server();
-            let client = transport::client(profile, spares).await?;
-            Ok(Cluster::new(client, server, self.request_timeout))
+            let sender = transport::sender(profile, spares).await?;
+            Ok(Cluster::new(sender, server, self.request_timeout))
         };
         let connected = self.cluster.get_or_init(connect).await;
         connected.as_ref().map_err(Error::clone)

@@ -34,6 +34,9 @@ use crate::base::{
     net,
 };
 
+/// Sends a request whose URI is a path on the server.
+pub(crate) type Sender = BoxCloneSyncService<Request<Body>, Response<Incoming>, BoxError>;
+
 /// Connections that all show the same client certificate, or none. It is always ready for a call.
 type Pool = BoxCloneSyncService<Request<Body>, Response<Incoming>, legacy::Error>;
 
@@ -57,7 +60,7 @@ impl std::error::Error for CredentialsError {}
 
 /// Gets the first credentials at once, so that a login does not count against a request's timeout.
 /// It also begins to open `spares` connections.
-pub(super) async fn client(profile: Profile, spares: usize) -> Result<kube::Client> {
+pub(super) async fn sender(profile: Profile, spares: usize) -> Result<Sender> {
     let config = profile.config.clone();
     let impersonation = config
         .extra_headers_layer()
@@ -78,7 +81,7 @@ pub(super) async fn client(profile: Profile, spares: usize) -> Result<kube::Clie
         .layer(config.base_uri_layer())
         .layer(impersonation)
         .service_fn(send);
-    Ok(kube::Client::new(service, config.default_namespace))
+    Ok(Sender::new(service))
 }
 
 struct Transport {

@@ -25,6 +25,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
+use tokio::runtime::Builder;
 
 use crate::{
     base::{
@@ -65,7 +66,8 @@ pub fn main() -> ExitCode {
     }
     // The process's end frees the compiled code sooner than dropping it would.
     std::mem::forget(context.session.host.clone());
-    let error = match block_on(dispatch(cli.command, context.clone())) {
+    let runtime = runtime_for(&cli.command);
+    let error = match block_on(runtime, dispatch(cli.command, context.clone())) {
         Ok(code) => return ExitCode::from(code),
         Err(error) => error,
     };
@@ -80,11 +82,20 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
+fn runtime_for(command: &Command) -> Builder {
+    let mut runtime = Builder::new_multi_thread();
     // As much as the main thread has, since a stack or a server starts its runs on the others.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(8 << 20)
+    runtime.enable_all().thread_stack_size(8 << 20);
+    // Its one task runs on the main thread. One more serves the connections and renews the Lease,
+    // and starting one for each core would only delay it.
+    if matches!(command, Command::Install(_)) {
+        runtime.worker_threads(1);
+    }
+    runtime
+}
+
+fn block_on(mut runtime: Builder, work: impl Future<Output = Result<u8>>) -> Result<u8> {
+    let runtime = runtime
         .build()
         .map_err(|error| Error::failed("cannot start").because(error))?;
     let result = runtime.block_on(work);
